@@ -1,0 +1,1 @@
+"""The service: a supervisor, its actors and its child processes."""

@@ -1,0 +1,1 @@
+"""Moving bytes between AxiOwl's processes."""
