@@ -1,0 +1,87 @@
+"""The real Claude Code terminal program."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from tests.harness.driver import TerminalDriver, TerminalSession
+from tests.harness.sandbox import read_jsonl, write_json
+from tests.harness.waiting import wait_for
+
+KEY = "dummy-key"
+
+
+class ClaudeSession(TerminalSession):
+    def open(self, *args: str) -> None:
+        # The default mode asks the model for a verdict on each tool call, which would hide a missing rule.
+        mode = [] if "--permission-mode" in self.args else ["--permission-mode", "manual"]
+        super().open(*args, *mode)
+
+    def record(self) -> dict:
+        """Claude's own record of this process: `sessionId`, `name`, `status` and more."""
+        with suppress(FileNotFoundError, json.JSONDecodeError):  # not written yet, or being rewritten
+            path = self.driver.home / "sessions" / f"{self.terminal.process.pid}.json"
+            return json.loads(path.read_text())
+        return {}
+
+    def escape(self) -> None:
+        # Before the turn's first output, Esc would take the prompt back instead.
+        wait_for(lambda: "held-" in self.screen().rpartition("HOLD ")[2], "output", explain=self.screen)
+        super().escape()
+
+    def _turn_is_over(self) -> bool:
+        return super()._turn_is_over() and self.record().get("status") == "idle"
+
+    def clear(self) -> None:
+        """`/clear`, and a first turn in the new session that it makes."""
+        self.prompt("/clear")
+        wait_for(lambda: self.record().get("sessionId", self.id) != self.id, "/clear", explain=self.screen)
+        self.turn()
+
+
+class ClaudeDriver(TerminalDriver):
+    provider = "claude_code_cli"
+    install_name = program = "claude"
+    provider_renames = False
+    ready_text = "❯"
+    busy_text = "esc to interrupt"
+    mcp_config = ".claude.json"
+    session_type = ClaudeSession
+
+    @property
+    def home(self) -> Path:
+        return self.sandbox.home / ".claude"
+
+    def configure(self) -> None:
+        self.sandbox.env |= {
+            "ANTHROPIC_BASE_URL": self.model.url,
+            "ANTHROPIC_API_KEY": KEY,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "DISABLE_AUTOUPDATER": "1",
+        }
+        # Also in the settings, for a session that is resumed without this environment.
+        names = [name for name in self.sandbox.env if name.startswith(("ANTHROPIC", "CLAUDE", "DISABLE"))]
+        write_json(self.home / "settings.json", {"env": {name: self.sandbox.env[name] for name in names}})
+        state = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [KEY]}, "projects": {}}
+        write_json(self.sandbox.home / ".claude.json", state)
+
+    def trust(self, folder: Path) -> None:
+        path = self.sandbox.home / ".claude.json"
+        state = json.loads(path.read_text())
+        if str(folder) not in state["projects"]:
+            state["projects"][str(folder)] = {"hasTrustDialogAccepted": True}
+            write_json(path, state)
+
+    def wait_ready(self, session: ClaudeSession) -> None:
+        super().wait_ready(session)
+        wait_for(lambda: session.record().get("status") == "idle", "Claude to start", explain=session.screen)
+
+    def resume_args(self, session_id: str) -> list[str]:
+        return ["--resume", session_id]
+
+    def stored_name(self, session_id: str) -> str | None:
+        rows = [row for path in self.home.glob(f"projects/*/{session_id}.jsonl") for row in read_jsonl(path)]
+        return next((row["customTitle"] for row in reversed(rows) if row["type"] == "custom-title"), None)
+
+    def as_shown(self, body: str) -> str:
+        return body.replace("</cross-session-message>", "<\\/cross-session-message>")
