@@ -1,0 +1,1 @@
+"""The delivery actor: every accepted message, until it is settled."""

@@ -1,0 +1,5 @@
+import sys
+
+from axiowl.cli.main import main
+
+sys.exit(main())

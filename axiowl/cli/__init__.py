@@ -1,0 +1,1 @@
+"""The `axiowl` command. Nothing is imported here, because `send` has to start fast."""

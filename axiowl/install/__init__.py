@@ -1,0 +1,1 @@
+"""Putting AxiOwl into providers' configuration, and taking it out again."""

@@ -1,0 +1,1 @@
+"""One folder a provider, and what they share. `table.py` lists them."""

@@ -1,0 +1,1 @@
+"""SQLite with its migrations, the TSV views and the logs."""

@@ -1,0 +1,4 @@
+"""Everything that differs by operating system.
+
+`paths`, `files`, `locks` and `sockets` are on the path of `axiowl send`, so they import almost nothing.
+"""

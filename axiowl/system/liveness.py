@@ -1,0 +1,19 @@
+"""Whether a process still runs, also when its pid has been given to another."""
+
+import psutil
+
+
+def birth_of(pid: int) -> str | None:
+    """A mark that tells this process from any other with the same pid; None if none runs."""
+    try:
+        process = psutil.Process(pid)
+        if process.status() == psutil.STATUS_ZOMBIE:
+            return None
+        # Counted from boot on Linux, where the wall-clock value moves when the clock is set.
+        return f"{process.create_time() - (psutil.boot_time() if psutil.LINUX else 0):.2f}"
+    except (psutil.Error, ValueError, OverflowError):
+        return None
+
+
+def is_running(pid: int, birth: str) -> bool:
+    return birth_of(pid) == birth

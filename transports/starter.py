@@ -1,0 +1,98 @@
+"""Reaching the service of a state root, and starting or replacing it when need be."""
+
+import os
+import time
+
+from axiowl import __version__
+from axiowl.core.errors import AxiOwlError, NotStarted
+from axiowl.system.paths import Layout
+from axiowl.transports.endpoint import Endpoint
+from axiowl.transports.thin import Connection
+from axiowl.transports.wire import CALL
+
+_START_SECONDS = 30.0
+_STOP_SECONDS = 15.0
+_RETRY_SECONDS = 0.005
+
+
+def connect_if_running(layout: Layout) -> tuple[Connection, Endpoint] | None:
+    try:
+        endpoint = Endpoint.read(layout)
+        return (Connection(endpoint.address, endpoint.secret), endpoint) if endpoint else None
+    except (ConnectionError, FileNotFoundError):
+        return None
+    except TimeoutError:
+        raise NotStarted(
+            f"the AxiOwl service does not answer; end the process whose pid is in {layout.endpoint} and try again"
+        ) from None
+    except OSError as error:
+        raise _unusable(layout, error) from None
+
+
+def connect_or_start(layout: Layout) -> tuple[Connection, Endpoint]:
+    deadline = time.monotonic() + _START_SECONDS
+    while time.monotonic() < deadline:
+        found = connect_if_running(layout)
+        if found is None:
+            if not launch(layout):
+                time.sleep(_RETRY_SECONDS)
+        elif found[1].is_older_than(__version__):
+            stop(layout, *found)
+        else:
+            return found
+    raise NotStarted(
+        f"the AxiOwl service did not start; run `axiowl service run` to see why, or read {layout.service_log}"
+    )
+
+
+def launch(layout: Layout, *, wait: bool = True) -> bool:
+    """Start a service unless one holds the lock. Of several started at once, all but one leave quietly."""
+    import subprocess
+
+    from axiowl.system.files import make_private_folder
+    from axiowl.system.locks import is_locked
+    from axiowl.system.processes import python_module, start_detached
+
+    try:
+        make_private_folder(layout.root)
+        if is_locked(layout.lock):
+            return False
+        command = python_module("axiowl.actors.service", layout.root)
+        stderr = subprocess.PIPE if wait else subprocess.DEVNULL
+        process = start_detached(command, cwd=layout.root, env=os.environ, stderr=stderr)
+    except OSError as error:
+        raise _unusable(layout, error) from None
+    if process.stderr is not None:
+        # The service lets go of this pipe when it is ready, or says on it why it cannot be.
+        with process.stderr:
+            complaint = process.stderr.read().decode(errors="replace").strip()
+        process.poll()
+        if complaint and not is_locked(layout.lock):
+            raise NotStarted(complaint)
+    return True
+
+
+def stop(layout: Layout, connection: Connection, endpoint: Endpoint) -> None:
+    """Ask this service to stop, and wait until it has."""
+    from axiowl.system.locks import is_locked
+
+    try:
+        connection.send(CALL, 1, "stop", {})
+        connection.set_timeout(_STOP_SECONDS)
+        connection.receive()
+    except OSError:
+        pass  # it was going already
+    finally:
+        connection.close()
+    deadline = time.monotonic() + _STOP_SECONDS
+    while is_locked(layout.lock):
+        successor = Endpoint.read(layout)
+        if successor and successor.pid != endpoint.pid:
+            return
+        if time.monotonic() > deadline:
+            raise AxiOwlError(f"the AxiOwl service did not stop; end process {endpoint.pid} and try again")
+        time.sleep(_RETRY_SECONDS)
+
+
+def _unusable(layout: Layout, error: OSError) -> NotStarted:
+    return NotStarted(f"cannot use the state folder {layout.root}: {error}; set AXIOWL_HOME to a folder of your own")

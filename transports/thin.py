@@ -1,0 +1,90 @@
+"""A blocking client for a ZeroMQ ROUTER, on the standard library and msgpack alone.
+
+Importing pyzmq would cost more than the rest of `axiowl send`, and would hide a dead service, so this
+speaks the few bytes of ZMTP 3.0 that a DEALER needs. A broken connection is an `OSError`.
+"""
+
+from __future__ import annotations
+
+import msgpack
+
+from axiowl.core.errors import BadRequest
+from axiowl.core.limits import FRAME_BYTES
+from axiowl.system.sockets import connect
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_GREETING = b"\xff" + bytes(8) + b"\x7f\x03\x00" + b"NULL".ljust(52, b"\0")
+_READY = b"\x04\x1c\x05READY\x0bSocket-Type\0\0\0\x06DEALER"
+_LONG, _COMMAND = 2, 4
+_HANDSHAKE_SECONDS = 10.0
+
+
+class Connection:
+    def __init__(self, address: str, secret: str) -> None:
+        self._socket = connect(address, _HANDSHAKE_SECONDS)
+        self._buffer = bytearray()
+        try:
+            self._socket.sendall(_GREETING + _READY)
+            self._read(len(_GREETING))
+            self._read_frame()
+            if address.startswith("tcp:"):
+                self._prove(address, secret)
+        except BaseException:
+            self.close()
+            raise
+        self.set_timeout(None)
+
+    def _prove(self, address: str, secret: str) -> None:
+        from axiowl.transports import proof
+
+        nonce = proof.new_nonce()
+        self._write_frame(nonce)
+        self._write_frame(proof.answer_service(self._read_frame()[1], secret, address, nonce))
+
+    def set_timeout(self, seconds: float | None) -> None:
+        self._socket.settimeout(seconds)
+
+    def send(self, kind: int, call_id: int, op: str, payload: object) -> None:
+        # A name from a command line or an environment may hold bytes that are not text.
+        frame = msgpack.packb((kind, call_id, op, payload), unicode_errors="replace")
+        if len(frame) > FRAME_BYTES:
+            raise BadRequest(f"the request has {len(frame):,} bytes, over the limit of {FRAME_BYTES:,}; send less")
+        self._write_frame(frame)
+
+    def receive(self) -> tuple[int, int, str, Any]:
+        flags = _COMMAND
+        while flags & _COMMAND:
+            flags, frame = self._read_frame()
+        kind, call_id, op, payload = msgpack.unpackb(frame)
+        return kind, call_id, op, payload
+
+    def interrupt(self) -> None:
+        """From any thread: end a `receive` that is waiting."""
+        try:  # noqa: SIM105 (contextlib is slow to import)
+            self._socket.shutdown(2)
+        except OSError:
+            pass
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def _write_frame(self, frame: bytes) -> None:
+        self._socket.sendall(bytes([_LONG]) + len(frame).to_bytes(8) + frame)
+
+    def _read_frame(self) -> tuple[int, bytes]:
+        flags = self._read(1)[0]
+        return flags, self._read(int.from_bytes(self._read(8 if flags & _LONG else 1)))
+
+    def _read(self, size: int) -> bytes:
+        buffer = self._buffer
+        while len(buffer) < size:
+            chunk = self._socket.recv(65536)
+            if not chunk:
+                raise ConnectionResetError("the AxiOwl service closed the connection")
+            buffer += chunk
+        taken = bytes(buffer[:size])
+        del buffer[:size]
+        return taken
