@@ -28,6 +28,8 @@ class Driver(ABC):
     has_draft = True
     provider_renames = True  # `axiowl rename` changes a live session's name in the provider too
     creates = True
+    names_created = True  # the provider's records hold the name given to `axiowl create`
+    proves_delivery = True  # its records show that a message entered a turn
     max_body = 1_000_000  # bytes
 
     def __init__(self, sandbox: Sandbox, model: Model):
@@ -35,7 +37,7 @@ class Driver(ABC):
 
     @abstractmethod
     def prepare(self) -> None:
-        """Make the program present and set it up offline. It may change `sandbox.env`, so call it first."""
+        """Make the program present and set it up offline. Call it before the service starts."""
 
     def install(self) -> None:
         self.sandbox.run("install", self.install_name)
@@ -43,6 +45,10 @@ class Driver(ABC):
     @abstractmethod
     def start(self, name: str | None = None, cwd: Path | None = None, args=()) -> "Session":
         """An idle session that has had a first turn, and that the provider knows by `name`."""
+
+    def stored_name(self, session_id: str) -> str | None:
+        """The session's name in the provider's own records."""
+        raise NotImplementedError
 
     def as_shown(self, body: str) -> str:
         """A body as this provider's model reads it, where the provider forces a change."""
@@ -213,10 +219,6 @@ class TerminalDriver(Driver):
     @abstractmethod
     def resume_args(self, session_id: str) -> list[str]: ...
 
-    @abstractmethod
-    def stored_name(self, session_id: str) -> str | None:
-        """The session's name in the provider's own records."""
-
     def shows_busy(self, screen: str) -> bool:
         return self.busy_text in screen.lower()
 
@@ -233,6 +235,7 @@ class TerminalDriver(Driver):
             if any("axiowl" in tool for tool in self.model.conversation(session.id).tools):
                 return True
             session.turn()
+            return False
 
         wait_for(offered, "AxiOwl's tools to be offered", explain=session.describe)
 
