@@ -151,6 +151,14 @@ class TerminalSession(Session):
     def __init__(self, driver: "TerminalDriver", name: str | None, cwd: Path, args):
         super().__init__(driver, name, cwd)
         self.args = list(args)
+        self._reopened = False
+
+    def start_call(self, tool: str, arguments: dict | None = None) -> Call:
+        if self._reopened:
+            self._reopened = False
+            self.turn()
+            self.driver.wait_tools(self)
+        return super().start_call(tool, arguments)
 
     def open(self, *args: str) -> None:
         self.terminal = Terminal(self.sandbox, [self.driver.program, *args, *self.args], self.cwd)
@@ -191,6 +199,7 @@ class TerminalSession(Session):
         self.open(*self.driver.resume_args(self.id))
         self.terminal.wait_text("done-")  # an earlier answer
         self.driver.wait_ready(self)
+        self._reopened = True
 
 
 class TerminalDriver(Driver):
