@@ -59,9 +59,8 @@ class Conformance:
         mark = unique()
         message_id = world.send(session.name, mark)
         text = world.arrives(session, mark, message_id)
-        assert (
-            f"Message from me\n\n{mark}\n\nIf requested to, respond with this exact MCP tool call:\n" in text
-        )
+        hint = "If requested to, respond with this exact MCP tool call:"
+        assert f"Message from me\n\n{mark}\n\n{hint}\n" in text
         assert message_id in text
         receipt = world.sandbox.receipt(message_id)
         assert receipt["provider"] == world.driver.provider
