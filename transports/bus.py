@@ -52,7 +52,7 @@ class Port:
     def ask(self, request: Request[R], on_item: Callable[[Raw], None] | None = None) -> Coroutine[Any, Any, R]:
         return self._to(request.op).ask(request, on_item)
 
-    def tell(self, request: Request[None]) -> None:
+    def tell(self, request: Request[Any]) -> None:
         self._to(request.op).tell(request)
 
     def start(self, request: Request[Any], on_answer: OnAnswer) -> Callable[[], None]:

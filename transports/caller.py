@@ -26,6 +26,7 @@ class Caller:
         self._open: dict[int, tuple[str, object]] = {}
         self._last_id = 0
         self._interrupted = False
+        self.has_connected = False
 
     def __enter__(self) -> Caller:
         return self
@@ -99,6 +100,7 @@ class Caller:
     def _receive(self) -> tuple[int, int, str, Any]:
         if self._connection is None:
             self._connection, _ = connect_or_start(self.layout)
+            self.has_connected = True
             if self._interrupted:
                 raise ConnectionAbortedError
             for call_id, (op, arguments) in self._open.items():
@@ -112,3 +114,9 @@ class Caller:
         if self._connection:
             self._connection.close()
             self._connection = None
+
+
+def call(op: str, arguments: object) -> Any:
+    """One call to the service of the current state root."""
+    with Caller() as caller:
+        return caller.call(op, arguments)

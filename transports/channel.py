@@ -118,7 +118,7 @@ class Channel:
         """Answer something that was no call."""
         self._send(_encode((ERROR, 0, error.code, str(error))))
 
-    def tell(self, request: Request[None]) -> None:
+    def tell(self, request: Request[Any]) -> None:
         self._send(_encode((TELL, 0, request.op, request)))
 
     def start(self, op: str, payload: object, on_answer: OnAnswer) -> Callable[[], None]:

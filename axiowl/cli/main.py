@@ -3,6 +3,7 @@
 import os
 import sys
 
+from axiowl import __version__
 from axiowl.cli import quick
 from axiowl.cli.command import INTERRUPTED, NOT_ACCEPTED, USAGE, Command, UsageError
 from axiowl.cli.output import Output
@@ -14,6 +15,9 @@ def main() -> int:
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(encoding="utf-8", errors="backslashreplace")
     words = sys.argv[1:]
+    if words == ["--version"]:
+        print(f"axiowl {__version__}")
+        return 0
     if words and (parsed := quick.parse(words)):
         return run(*parsed)
     if words[:1] == ["hook"] and "--help" not in words:

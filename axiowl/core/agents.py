@@ -44,7 +44,7 @@ class Caller(Struct, frozen=True):
     person_spoke_at: float = 0.0  # when a person last typed a prompt there, in Unix time
 
 
-class Agent(Struct, frozen=True, gc=False):
+class Agent(Struct, frozen=True, array_like=True, gc=False):
     agent_id: str
     display_name: str
     provider: str

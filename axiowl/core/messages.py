@@ -1,8 +1,10 @@
 """A message as the store keeps it, and as its sender and its reader are shown it."""
 
+import time
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from axiowl.core.clock import timestamp
 
@@ -29,18 +31,22 @@ SYSTEM_SENDER = "axiowl"  # the sender id of failure notices
 TOOL_RESULT = "tool_result"  # the method of a message returned by the recipient's own MCP call
 
 
-class Message(Struct, frozen=True, kw_only=True, gc=False):
+class Message(Struct, frozen=True, kw_only=True, array_like=True, gc=False):
     """Everything but the body. Both ends are copied in, so that it outlives their rows."""
 
-    seq: int = 0
     message_id: str
-    run_id: str = ""
     created_at: float
+    seq: int = 0
+    run_id: str = ""
     idempotency_key: str = ""
     reply_to: str = ""
     sender_id: str = ""
     sender_name: str = ""
     sender_address: str = ""
+    sender_provider: str = ""
+    sender_session_id: str = ""
+    sender_node_id: str = ""
+    sender_cwd: str = ""
     sender_reachable: bool = True
     sender_permissions: str = ""
     target_id: str = ""
@@ -76,6 +82,20 @@ class Message(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def with_provider(self) -> bool:
         return self.state in ("accepted_by_provider", "degraded")
+
+
+def as_tool_result(message: Message) -> Message:
+    """The message, handed to its recipient's own MCP call instead of going through an edge."""
+    evidence = "returned as the result of the session's own MCP call"
+    return replace(
+        message,
+        state="unknown",
+        phase="watching",
+        waiting_for="",
+        method=TOOL_RESULT,
+        evidence=evidence,
+        attempted_at=time.time(),
+    )
 
 
 class Letter(Struct, frozen=True, kw_only=True):

@@ -53,6 +53,16 @@ class GetReceipt(Request[Receipt], frozen=True):
     timeout: Seconds = WAIT_SECONDS
 
 
+class Validate(Request[Receipt], frozen=True):
+    """Screen a send without storing or sending it. The receipt's `error` says why it would be refused."""
+
+    send: Send
+
+
+class NoteBadRequestFile(Request[None], frozen=True):
+    reason: str
+
+
 class Cancel(Request[Receipt], frozen=True):
     message_id: str
 
@@ -168,6 +178,7 @@ class AddAgents(Request[list[AgentRow]], frozen=True):
     """All or none. A row for the same session is updated."""
 
     agents: list[NewAgent]
+    is_import: bool = False  # a name that is unchanged goes on following its provider
 
 
 class EditAgent(Request[AgentRow], frozen=True):

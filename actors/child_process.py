@@ -1,0 +1,71 @@
+"""The inside of a child process: what the MCP host and the edge hosts have in common."""
+
+import gc
+import os
+import sys
+from collections.abc import Callable
+
+import anyio
+import msgspec
+import zmq
+from anyio.abc import TaskGroup
+
+from axiowl.actors.messages import ChildReady, ChildStart, OpenDoor, Ping
+from axiowl.system.processes import end_group_when_input_closes
+from axiowl.transports.dialer import Dialer
+from axiowl.transports.dispatch import Dispatcher, handles
+from axiowl.transports.listener import Listener
+
+
+class ChildProcess:
+    """A subclass answers the supervisor with its own handlers, and its peers with those of `door_owner`."""
+
+    def __init__(self, start: ChildStart, tasks: TaskGroup) -> None:
+        self.start, self.tasks = start, tasks
+        self.door_owner: object = None
+        self._context = zmq.Context()
+        self._dialer = Dialer(self._context, start.supervisor, Dispatcher(tasks, self))
+        self.supervisor = self._dialer.channel
+        self._door: Listener | None = None
+
+    async def run(self) -> None:
+        pass
+
+    @handles(Ping)
+    def ping(self, _: Ping) -> bool:
+        return self._door is not None and self._door.has_peers
+
+    @handles(OpenDoor)
+    def open_door(self, _: OpenDoor) -> str:
+        if self._door is None:
+            dispatch = Dispatcher(self.tasks, self.door_owner)
+            self._door = Listener(self._context, self.start.doors, self.start.name, dispatch)
+            self.tasks.start_soon(self._door.serve)
+        return self._door.address
+
+
+def run_child(make: Callable[[ChildStart, TaskGroup], ChildProcess]) -> None:
+    line = sys.stdin.buffer.readline()
+    if not line:
+        return
+    start = msgspec.json.decode(line, type=ChildStart)
+    end_group_when_input_closes()
+
+    async def main() -> None:
+        async with anyio.create_task_group() as tasks:
+            child = make(start, tasks)
+            await child._dialer.prove(start.doors.secret)
+            child.supervisor.tell(ChildReady(start.name, start.token))
+            tasks.start_soon(child._dialer.serve)
+            tasks.start_soon(child.run)
+            gc.freeze()
+
+    try:
+        anyio.run(main)
+    except Exception as error:
+        import traceback
+
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        traceback.print_exception(error)
+    os._exit(1)

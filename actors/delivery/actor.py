@@ -1,0 +1,34 @@
+"""The delivery actor, put together from its parts."""
+
+from anyio.abc import TaskGroup
+
+from axiowl.actors.actor import Actor, Surroundings
+from axiowl.actors.delivery.control import Control
+from axiowl.actors.delivery.housekeeping import Housekeeping
+from axiowl.actors.delivery.inboxes import Inboxes
+from axiowl.actors.delivery.intake import Intake
+from axiowl.actors.delivery.lanes import Lanes
+from axiowl.actors.delivery.ledger import Ledger
+from axiowl.actors.delivery.waiters import Waiters
+from axiowl.transports.bus import Port
+
+
+class Delivery(Actor):
+    name = "delivery"
+    part_types = Intake, Lanes, Waiters, Inboxes, Control
+
+    def __init__(self, around: Surroundings, port: Port, tasks: TaskGroup) -> None:
+        super().__init__(around, port, tasks)
+        self._ledger = ledger = Ledger(around.reader, around.writer, port)
+        self._lanes = lanes = Lanes(ledger, port, tasks)
+        waiters = Waiters(ledger, lanes, tasks)
+        intake = Intake(ledger, lanes, waiters, around.settings)
+        self.parts = intake, lanes, waiters, Inboxes(ledger, lanes, around.settings), Control(ledger, lanes, waiters, port)
+        self._housekeeping = Housekeeping(ledger, around.settings)
+        lanes.resume()
+
+    async def run(self) -> None:
+        await self._housekeeping.run()
+
+    def stop(self) -> None:
+        self._ledger.is_closed = True

@@ -1,0 +1,72 @@
+"""Expiring mail that waited too long, and pruning history.
+
+Waiting is counted on the monotonic clock while the service runs, and the newest messages are kept
+whatever their dates say, so neither a laptop's sleep nor a clock jump costs any mail.
+"""
+
+import time
+
+import anyio
+import anyio.lowlevel
+
+from axiowl.actors.delivery.ledger import Ledger
+from axiowl.core.errors import StoreError
+from axiowl.core.progress import Report
+from axiowl.core.settings import Settings
+from axiowl.store import messages as table
+
+ALWAYS_KEPT = 10_000
+_LONGEST_TICK_SECONDS = 600.0
+_FIRST_TICK_SECONDS = 5.0
+_BATCH = 200
+
+
+class Housekeeping:
+    def __init__(self, ledger: Ledger, settings: Settings) -> None:
+        self._ledger, self._settings = ledger, settings
+        self._expiry = settings.expire_waiting_after_hours * 3600
+
+    async def run(self) -> None:
+        tick = min(_LONGEST_TICK_SECONDS, self._expiry / 4)
+        pause = min(tick, _FIRST_TICK_SECONDS)
+        while True:
+            known = table.last_seq(self._ledger.reader)
+            await anyio.sleep(pause)
+            try:
+                await self._expire(pause, known)
+                await self.prune(time.time())
+            except StoreError:
+                pass  # `status` shows it, and the next tick tries again
+            pause = tick
+
+    async def _expire(self, elapsed: float, up_to_seq: int) -> None:
+        if not self._ledger.open:
+            return
+        count = "UPDATE messages SET waited_seconds = waited_seconds + ? WHERE phase != 'settled' AND seq <= ?"
+        await self._ledger.writer.commit([(count, (elapsed, up_to_seq))])
+        overdue = "SELECT message_id FROM messages WHERE phase != 'settled' AND waited_seconds >= ? ORDER BY seq"
+        for (message_id,) in self._ledger.reader.rows(overdue, self._expiry):
+            message = self._ledger.open.get(message_id)
+            if message and message.phase in ("queued", "gated"):
+                reason = f"it expired after waiting {self._settings.expire_waiting_after_hours:g} hours"
+                reason += f" for: {message.waiting_for}" if message.waiting_for else " behind earlier mail"
+                self._ledger.apply(message_id, Report("failed", f"{reason}; send it again if it still matters"))
+
+    async def prune(self, now: float) -> None:
+        """Never an unread message, nor one that is not settled."""
+        reader, settings = self._ledger.reader, self._settings
+        last = table.last_seq(reader)
+        over_count = last - settings.keep_messages_count
+        cutoff, after = now - settings.keep_messages_days * 86400, 0
+        sql = (
+            "SELECT seq, created_at, phase = 'settled' AND NOT unread FROM messages WHERE seq > ? AND seq <= ? LIMIT ?"
+        )
+        while rows := reader.rows(sql, after, max(over_count, last - ALWAYS_KEPT), _BATCH):
+            old = [(seq, is_done) for seq, created_at, is_done in rows if seq <= over_count or created_at < cutoff]
+            if not old:
+                return
+            gone = [seq for seq, is_done in old if is_done]
+            marks = ", ".join("?" * len(gone))
+            deletes = [(f"DELETE FROM {name} WHERE seq IN ({marks})", gone) for name in ("messages", "bodies")]
+            await (self._ledger.writer.commit(list(deletes)) if gone else anyio.lowlevel.checkpoint())
+            after = rows[-1][0]

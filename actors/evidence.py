@@ -1,0 +1,109 @@
+"""The evidence actor: writes the logs, and tells watchers that something happened."""
+
+import time
+from collections import deque
+from datetime import UTC, datetime
+
+import anyio
+import msgspec
+from anyio.abc import TaskGroup
+
+from axiowl.actors.actor import Actor, Surroundings
+from axiowl.actors.messages import AgentsChanged, LogError, Trail
+from axiowl.core.requests import Activity, AwaitActivity
+from axiowl.store.logs import Log
+from axiowl.transports.bus import Port
+from axiowl.transports.dispatch import handles
+
+_REMEMBERED = 4096
+_AGENTS = ""  # in place of a message id
+
+
+class _StageRecord(msgspec.Struct, gc=False):
+    created_at: datetime
+    message_id: str
+    run_id: str
+    provider: str
+    target: str
+    provider_session_id: str
+    node_id: str
+    stage: str
+    result: str
+    detail: str
+
+
+class Evidence(Actor):
+    name = "evidence"
+
+    def __init__(self, around: Surroundings, port: Port, tasks: TaskGroup) -> None:
+        super().__init__(around, port, tasks)
+        layout, settings = around.layout, around.settings
+        paths = layout.delivery_log, layout.events_log, layout.create_log
+        self._logs = [Log(path, int(settings.log_megabytes * 1e6), settings.log_files) for path in paths]
+        self._unwritten: tuple[list[object], ...] = [], [], []
+        self._encoder = msgspec.json.Encoder()
+        self._error: str | None = None
+        self._recent: deque[str] = deque(maxlen=_REMEMBERED)
+        self._cursor = time.time_ns()  # never one that an earlier service gave out
+        self._news = anyio.Event()
+
+    async def run(self) -> None:
+        while True:
+            self._write()
+            await self._news.wait()
+            self._news = anyio.Event()
+
+    def stop(self) -> None:
+        self.port.drain()
+        self._write()
+        for log in self._logs:
+            log.close()
+
+    @handles(Trail)
+    def record(self, trail: Trail) -> None:
+        now = datetime.now(UTC)
+        stages, events, creations = self._unwritten
+        about = trail.message_id, trail.run_id, trail.provider, trail.target, trail.session_id, trail.node_id
+        for stage in trail.stages:
+            moment = datetime.fromtimestamp(stage.at, UTC) if stage.at else now
+            record = _StageRecord(moment, *about, stage.name, "ok" if stage.ok else "error", stage.detail)
+            (creations if trail.is_create else stages).append(record)
+        ids = {"message_id": trail.message_id, "run_id": trail.run_id} if trail.message_id else {}
+        for event in trail.events:
+            moment = datetime.fromtimestamp(event.at, UTC) if event.at else now
+            events.append({"event_type": event.event_type, "created_at": moment, **ids, **event.fields})
+        self._happened(trail.message_id)
+
+    @handles(AgentsChanged)
+    def agents_changed(self, _: AgentsChanged) -> None:
+        self._happened(_AGENTS)
+
+    @handles(LogError)
+    def log_error(self, _: LogError) -> str | None:
+        return self._error
+
+    @handles(AwaitActivity)
+    async def await_activity(self, request: AwaitActivity) -> Activity:
+        while request.cursor == self._cursor:
+            await self._news.wait()
+        self._write()
+        missed = self._cursor - request.cursor
+        if not 0 < missed <= len(self._recent):
+            return Activity(self._cursor, [], agents_changed=True, complete=False)
+        subjects = dict.fromkeys(list(self._recent)[-missed:])
+        return Activity(self._cursor, [each for each in subjects if each], _AGENTS in subjects, complete=True)
+
+    def _happened(self, subject: str) -> None:
+        self._recent.append(subject)
+        self._cursor += 1
+        self._news.set()
+
+    def _write(self) -> None:
+        for log, records in zip(self._logs, self._unwritten, strict=True):
+            if records:
+                try:
+                    log.append(self._encoder.encode_lines(records))
+                    self._error = None
+                except OSError as error:  # the store is the promise; a log must not stop the mail
+                    self._error = f"cannot write the logs: {error}; free some disk space or make them writable"
+                records.clear()

@@ -1,0 +1,61 @@
+"""Opening and closing what the supervisor runs on."""
+
+import contextlib
+import gc
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import anyio
+import zmq
+
+from axiowl.actors.actor import Surroundings
+from axiowl.actors.supervisor import Supervisor
+from axiowl.store.config import load_settings
+from axiowl.store.database import Reader
+from axiowl.store.writer import Writer
+from axiowl.system.files import remove_file
+from axiowl.system.paths import Layout
+from axiowl.system.signals import wait_for_stop_signal
+from axiowl.system.sockets import HAS_IPC, socket_folder
+from axiowl.transports.dispatch import as_answer
+from axiowl.transports.doors import Doors
+
+
+@contextlib.contextmanager
+def surroundings(layout: Layout, starter_env: dict[str, str]) -> Iterator[Surroundings]:
+    settings = load_settings(layout.config)
+    with contextlib.ExitStack() as stack:
+        writer = stack.enter_context(contextlib.closing(Writer(layout.store, on_bug=as_answer)))
+        reader = stack.enter_context(contextlib.closing(Reader(layout.store)))
+        for stale in Path(layout.runtime).glob("*.sock"):
+            stale.unlink()
+        folder = socket_folder(layout.runtime) if HAS_IPC and settings.endpoint == "auto" else ""
+        if folder not in ("", layout.runtime):
+            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        context = zmq.Context()
+        stack.callback(context.destroy)
+        stack.callback(remove_file, layout.endpoint)
+        yield Surroundings(layout, settings, Doors(folder, os.urandom(32).hex()), context, reader, writer, starter_env)
+
+
+async def run_service(layout: Layout, starter_env: dict[str, str], on_ready: Callable[[], None]) -> None:
+    with surroundings(layout, starter_env) as around:
+        supervisor, signals = Supervisor(around), anyio.CancelScope()
+
+        async def stop_on_signal() -> None:
+            with signals:
+                await wait_for_stop_signal()
+                supervisor.stopping.set()
+
+        try:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(stop_on_signal)
+                await tasks.start(supervisor.run)
+                gc.freeze()  # modules and rows need not be walked at every collection
+                on_ready()
+                await supervisor.stopping.wait()
+                signals.cancel()
+        except Exception as error:
+            raise as_answer(error) from None

@@ -1,0 +1,70 @@
+"""The JSONL logs: appended to, rotated by size, and read past any torn line."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import msgspec
+
+from axiowl.system.files import open_private
+
+
+class Log:
+    def __init__(self, path: str, max_bytes: int, files: int) -> None:
+        self._path, self._max_bytes, self._files = path, max_bytes, files
+        self._file: BinaryIO | None = None
+
+    def append(self, lines: bytes) -> None:
+        try:
+            if self._file is not None:
+                status = os.fstat(self._file.fileno())
+                if status.st_size >= self._max_bytes or not status.st_nlink:
+                    self.close()
+            file = self._file = self._file or self._open()
+            if file.write(lines) != len(lines):
+                raise OSError(f"{self._path} was written only in part; the disk may be full")
+        except OSError:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        file, self._file = self._file, None
+        if file:
+            file.close()
+
+    def _open(self) -> BinaryIO:
+        os.makedirs(os.path.dirname(self._path), 0o700, exist_ok=True)
+        rotate(self._path, self._max_bytes, self._files)
+        file = open(self._path, "a+b", buffering=0, opener=open_private)  # noqa: SIM115
+        if file.seek(0, os.SEEK_END):
+            file.seek(-1, os.SEEK_END)
+            if file.read(1) != b"\n":  # torn by a crash: keep it apart from the next record
+                file.write(b"\n")
+        return file
+
+
+def rotate(path: str, max_bytes: int, files: int) -> None:
+    """If it is full, make it `path.1`, and so on, keeping `files` in all."""
+    if not os.path.exists(path) or os.path.getsize(path) < max_bytes:
+        return
+    names = [path, *(f"{path}.{number}" for number in range(1, files))]
+    Path(names[-1]).unlink(missing_ok=True)
+    for newer, older in reversed(list(zip(names, names[1:], strict=False))):  # noqa: RUF007
+        if os.path.exists(newer):
+            os.replace(newer, older)
+
+
+def with_rotated(path: str) -> list[Path]:
+    """The log's files, oldest first."""
+    log = Path(path)
+    older = [each for each in log.parent.glob(f"{log.name}.*") if each.suffix[1:].isdecimal()]
+    return [*sorted(older, key=lambda each: -int(each.suffix[1:])), *([log] if log.exists() else [])]
+
+
+def records(lines: Iterator[bytes]) -> Iterator[dict[str, Any]]:
+    for line in lines:
+        try:
+            yield msgspec.json.decode(line, type=dict[str, Any])
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            continue
