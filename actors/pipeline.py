@@ -6,25 +6,37 @@ from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
 from axiowl.actors.actor import Actor, Surroundings
-from axiowl.actors.messages import CheckEdge, Collect, CountWaiting, Refresh, ReleaseMessage, ResetChain, Rows, to_child
+from axiowl.actors.messages import (
+    CheckEdge,
+    Collect,
+    CountWaiting,
+    Event,
+    Refresh,
+    ReleaseMessage,
+    ResetChain,
+    Rows,
+    Trail,
+    to_child,
+    trail_of,
+)
 from axiowl.actors.resolving import LOCAL_PROVIDERS, calling_agent, find_agent
 from axiowl.actors.screening import Screening
 from axiowl.actors.sessions import Sessions
-from axiowl.actors.messages import Event, Trail, trail_of
-from axiowl.core.messages import Receipt
-from axiowl.core.requests import NoteBadRequestFile, Validate
 from axiowl.core.agents import MAILBOX
 from axiowl.core.errors import AxiOwlError
+from axiowl.core.messages import Receipt
 from axiowl.core.requests import (
     AgentRow,
     CheckProvider,
     FindAgent,
     Hook,
     ListAgents,
+    NoteBadRequestFile,
     ReadInbox,
     Release,
     Released,
     Send,
+    Validate,
     WhoAmI,
 )
 from axiowl.providers.table import providers_called
@@ -51,7 +63,9 @@ class Pipeline(Actor):
     async def validate(self, request: Validate) -> Receipt:
         message = (await Screening(self.port, request.send).run()).message
         outcome = "send_rejected" if message.error else "delivery_worker_validation_accepted"
-        self.port.tell(trail_of(message, [], [Event(outcome, {"target": message.target_name, "reason": message.error})]))
+        self.port.tell(
+            trail_of(message, [], [Event(outcome, {"target": message.target_name, "reason": message.error})])
+        )
         return Receipt.of(replace(message, state="rejected"))
 
     @handles(NoteBadRequestFile)

@@ -88,7 +88,9 @@ class Screening:
                 self._caller = await identify(self._port, request.host)
             except Interrupted:  # its edge was restarted just now
                 self._caller = await identify(self._port, request.host)
-            return Resolve(request.to, session=self._caller.session if self._caller else None, mailbox=request.host.mailbox)
+            return Resolve(
+                request.to, session=self._caller.session if self._caller else None, mailbox=request.host.mailbox
+            )
         return Resolve(request.to, request.sender, request.from_node)
 
     def _passed(self, detail: str, next_step: str) -> None:

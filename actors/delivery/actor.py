@@ -23,7 +23,13 @@ class Delivery(Actor):
         self._lanes = lanes = Lanes(ledger, port, tasks)
         waiters = Waiters(ledger, lanes, tasks)
         intake = Intake(ledger, lanes, waiters, around.settings)
-        self.parts = intake, lanes, waiters, Inboxes(ledger, lanes, around.settings), Control(ledger, lanes, waiters, port)
+        self.parts = (
+            intake,
+            lanes,
+            waiters,
+            Inboxes(ledger, lanes, around.settings),
+            Control(ledger, lanes, waiters, port),
+        )
         self._housekeeping = Housekeeping(ledger, around.settings)
         lanes.resume()
 

@@ -3,17 +3,17 @@
 from itertools import takewhile
 
 import anyio
-from axiowl.core.climbing import climbs
-from axiowl.core.limits import TOOL_RESULT_BYTES
-from axiowl.core.settings import Settings
 from msgspec.structs import replace
 
 from axiowl.actors.delivery.lanes import Lanes
 from axiowl.actors.delivery.ledger import Ledger
 from axiowl.actors.messages import Collect
 from axiowl.core.agents import MAILBOX, Agent
+from axiowl.core.climbing import climbs
+from axiowl.core.limits import TOOL_RESULT_BYTES
 from axiowl.core.messages import Letter, Message, as_tool_result
 from axiowl.core.requests import MarkRead, Page, ReadInbox
+from axiowl.core.settings import Settings
 from axiowl.store import messages as table
 from axiowl.transports.channel import Call
 from axiowl.transports.dispatch import HANDED_ON, handles

@@ -9,8 +9,8 @@ from axiowl.actors.messages import Admit, Event
 from axiowl.core import loop_guard
 from axiowl.core.agents import LOCAL, MAILBOX
 from axiowl.core.climbing import climbs
-from axiowl.core.limits import TOOL_RESULT_BYTES
 from axiowl.core.errors import StoreError
+from axiowl.core.limits import TOOL_RESULT_BYTES
 from axiowl.core.messages import Message, Receipt, as_tool_result
 from axiowl.core.progress import Stage
 from axiowl.core.settings import Settings

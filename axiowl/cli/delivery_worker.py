@@ -69,6 +69,8 @@ def _read(path: str) -> tuple[_Request, str]:
 
 
 def _print(receipt: dict[str, object]) -> None:
-    result = {name: receipt.get(name) for name in ("message_id", "provider", "state", "method_used", "evidence", "error")}
+    result = {
+        name: receipt.get(name) for name in ("message_id", "provider", "state", "method_used", "evidence", "error")
+    }
     flags = {"accepted": bool(receipt.get("accepted_by_provider")), "degraded": bool(receipt.get("degraded"))}
     print(to_json({"type": "delivery_worker_result", **result, **flags}), flush=True)

@@ -26,7 +26,9 @@ def inbox(output: Output, *, name: str, wait: bool, include_read: bool, timeout:
         output.progress(f"Waiting for a message to {name}; Ctrl-C stops.")
     with Caller() as caller:
         while page["more"]:
-            loan = caller.start("read_inbox", {**request, "after_seq": page["last_seq"], **({"wait": 0} if count else {})})
+            loan = caller.start(
+                "read_inbox", {**request, "after_seq": page["last_seq"], **({"wait": 0} if count else {})}
+            )
             answer = caller.next()[2]
             caller.let_run(loan)
             page, letters = answer, answer["letters"]

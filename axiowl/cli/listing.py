@@ -14,13 +14,17 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-@command("list agents", Parameter("include_all", "--all", kind=bool, help="Also those that cannot be sent to, and why."))
+@command(
+    "list agents", Parameter("include_all", "--all", kind=bool, help="Also those that cannot be sent to, and why.")
+)
 def list_agents(output: Output, *, include_all: bool) -> None:
     """List the sessions and mailboxes that can be messaged, live ones first."""
     rows = call("list_agents", {"include_all": include_all})
     lines = [] if output.json else [agent_line(row) for row in rows]
     if all(row["source"] == "builtin" for row in rows):
-        lines.append(f"No other agents are registered in {Layout().agents_view}. Open a session, or run `axiowl discover all`.")
+        lines.append(
+            f"No other agents are registered in {Layout().agents_view}. Open a session, or run `axiowl discover all`."
+        )
     output.show(rows, "\n".join(lines))
 
 
@@ -39,8 +43,10 @@ def agent_line(row: dict[str, Any]) -> str:
 
 
 def age(seconds: float) -> str:
-    unit, size = next(each for each in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)) if seconds >= each[1] or each[1] == 1)
-    return f"{seconds // size:.0f} {unit}"
+    for unit, size in ("d", 86400), ("h", 3600), ("min", 60):
+        if seconds >= size:
+            return f"{seconds // size:.0f} {unit}"
+    return f"{seconds:.0f} s"
 
 
 @command("list nodes")
@@ -48,7 +54,9 @@ def list_nodes(output: Output) -> None:
     """List the other machines."""
     nodes = call("list_nodes", {})
     lines = [node_line(node) for node in nodes]
-    output.show(nodes, "\n".join(lines) or f"No nodes are registered in {Layout().nodes_view}; see `axiowl registry add-node`.")
+    output.show(
+        nodes, "\n".join(lines) or f"No nodes are registered in {Layout().nodes_view}; see `axiowl registry add-node`."
+    )
 
 
 def node_line(node: dict[str, Any]) -> str:

@@ -33,5 +33,7 @@ def cancel(output: Output, *, message_id: str) -> None:
 def release(output: Output, *, subject: str) -> None:
     """Let an agent send again after the loop guard stopped it, or let a message held for you go."""
     result = call("release", {"subject": subject})
-    what = "Message {} is on its way." if result["released"] == "message" else "{} may send again; its chain starts anew."
+    what = (
+        "Message {} is on its way." if result["released"] == "message" else "{} may send again; its chain starts anew."
+    )
     output.show(result, what.format(result["subject"]))

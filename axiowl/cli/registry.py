@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import os
 
-from axiowl.cli.command import Parameter, command
+from axiowl.cli.command import Parameter, UsageError, command
 from axiowl.cli.listing import agent_line, node_line
 from axiowl.cli.output import Output
-from axiowl.cli.command import UsageError
 from axiowl.transports.caller import call
 
 TYPE_CHECKING = False
@@ -27,18 +26,24 @@ def _one_of(argument: str | None, option: str | None, what: str) -> str:
 
 
 def _show(output: Output, verb: str, row: dict[str, Any]) -> None:
-    output.show(row, f"{verb}: {agent_line(row)}" + (f" | aliases={', '.join(row['aliases'])}" if row["aliases"] else ""))
+    output.show(
+        row, f"{verb}: {agent_line(row)}" + (f" | aliases={', '.join(row['aliases'])}" if row["aliases"] else "")
+    )
 
 
 @command(
     "registry add-agent",
     Parameter("name", "--name", required=True, help="What to call it."),
-    Parameter("provider", "--provider", required=True, help="Its edge: mailbox, codex_cli, claude_code_cli, remote, ..."),
+    Parameter(
+        "provider", "--provider", required=True, help="Its edge: mailbox, codex_cli, claude_code_cli, remote, ..."
+    ),
     Parameter("session", "--session", metavar="ID", help="The provider's id for it; on another node, its name there."),
     Parameter("node", "--node", help="The node that it is on, with --provider remote."),
     Parameter("aliases", "--alias", many=True, metavar="NAME", help="Another name for it. May be repeated."),
 )
-def add_agent(output: Output, *, name: str, provider: str, session: str | None, node: str | None, aliases: list[str]) -> None:
+def add_agent(
+    output: Output, *, name: str, provider: str, session: str | None, node: str | None, aliases: list[str]
+) -> None:
     """Add a mailbox, or name a session yourself. Discovery never changes what you set here."""
     agent = {"name": name, "provider": provider, "session": session or "", "node": node or "", "aliases": aliases}
     _show(output, "Registered", call("add_agents", {"agents": [agent]})[0])
@@ -70,7 +75,9 @@ def disable(output: Output, *, agent: str | None, name: str | None) -> None:
 )
 def alias(output: Output, *, agent: str, aliases: list[str], remove: bool) -> None:
     """Give an agent more names."""
-    _show(output, "Updated", call("edit_agent", {"name": agent, "remove_aliases" if remove else "add_aliases": aliases}))
+    _show(
+        output, "Updated", call("edit_agent", {"name": agent, "remove_aliases" if remove else "add_aliases": aliases})
+    )
 
 
 @command("registry import", Parameter("file", required=True, metavar="FILE", help="A table like registry/agents.tsv."))
@@ -92,7 +99,9 @@ def import_table(output: Output, *, file: str) -> None:
     Parameter("key", "--key", metavar="PATH", help="A private key for ssh."),
     Parameter("port", "--port", kind=int, help="Its SSH port."),
     Parameter("program", "--program", metavar="PATH", help="Where `axiowl` is there, if it is not on the PATH."),
-    Parameter("exposes", "--expose", many=True, metavar="AGENT", help="Let it see and reach only these agents of ours."),
+    Parameter(
+        "exposes", "--expose", many=True, metavar="AGENT", help="Let it see and reach only these agents of ours."
+    ),
 )
 def add_node(output: Output, *, key: str | None, port: int | None, exposes: list[str], **texts: str | None) -> None:
     """Add or change another machine, reached with your own ssh."""

@@ -33,7 +33,9 @@ def status(output: Output) -> int:
         crashes = f", {actor['restarts']} crashes, last: {actor['last_error']}" if actor["restarts"] else ""
         process = f", pid {actor['pid']}" if actor["pid"] not in (None, service["pid"]) else ""
         lines.append(f"  {actor['name']}: {actor['state']}{process}{crashes}")
-    lines.append(f"Agents: {service['agents']}. Nodes: {service['nodes']}. Waiting messages: {service['waiting_messages']}.")
+    lines.append(
+        f"Agents: {service['agents']}. Nodes: {service['nodes']}. Waiting messages: {service['waiting_messages']}."
+    )
     lines += [f"Problem: {service['store_error']}"] if service["store_error"] else []
     about = {"version": __version__, "service_version": service["version"], "executable": executable}
     output.show({**service, **about, "running": True, "state_root": layout.root, "paths": paths}, "\n".join(lines))

@@ -28,7 +28,9 @@ def make_server(service: Channel) -> Server[Any]:
     async def list_tools(*_: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=tools)
 
-    async def call_tool(context: ServerRequestContext[Any], params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def call_tool(
+        context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
         lines, arguments = CURRENT.get(), params.arguments or {}
         try:
             if params.name not in _DECLARED:
@@ -38,13 +40,17 @@ def make_server(service: Channel) -> Server[Any]:
             call = ToolCall(service, lines, key, _host_call(lines, context, params.name, arguments), arguments)
             result: Result = await getattr(call, params.name.removeprefix("axiowl_"))()
         except msgspec.ValidationError as error:
-            result = _error(f"bad arguments for {params.name}: {str(error).replace('$.', '')}; correct them and call again")
+            result = _error(
+                f"bad arguments for {params.name}: {str(error).replace('$.', '')}; correct them and call again"
+            )
         except AxiOwlError as error:
             result = _error(str(error))
         content = [types.TextContent(type="text", text=result.text)]
         return types.CallToolResult(content=list(content), structured_content=result.data, is_error=result.is_error)
 
-    return Server("axiowl", version=__version__, instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool)
+    return Server(
+        "axiowl", version=__version__, instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
+    )
 
 
 def _error(text: str) -> Result:

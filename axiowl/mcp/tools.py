@@ -161,4 +161,6 @@ def _letter_text(letter: Letter) -> str:
 
 
 def _agent_line(row: AgentRow) -> str:
-    return " | ".join(filter(None, (row.display_name, row.address, row.provider, "live" if row.live else "closed", row.cwd)))
+    return " | ".join(
+        filter(None, (row.display_name, row.address, row.provider, "live" if row.live else "closed", row.cwd))
+    )

@@ -74,7 +74,9 @@ def _agent(header: list[str], cells: list[str]) -> NewAgent:
         raise ValueError(f"the session id {session} was rounded as a number; format that column as text")
     aliases = (re.sub(r"\\([\\,])", r"\1", alias).strip() for alias in _ALIAS.findall(row.get("aliases", "")))
     node = row.get("node_id", "")
-    return NewAgent(row["display_name"], row["provider"], session, node, tuple(filter(None, aliases)), _TRUTHS.get(enabled))
+    return NewAgent(
+        row["display_name"], row["provider"], session, node, tuple(filter(None, aliases)), _TRUTHS.get(enabled)
+    )
 
 
 def _unguarded(cell: str) -> str:
