@@ -19,7 +19,8 @@ PROVIDER = Provider(
     homes=lambda place: [codex_home(place)],
     hosts=lambda call: "threadId" in call.meta or call.client_name == "codex-mcp-client",
     programs=("codex",),
-    variables=("CODEX_HOME",),
+    variables=("CODEX_HOME", "CODEX_SQLITE_HOME"),
     secret_variables=("OPENAI_API_KEY", "CODEX_API_KEY"),
     session_variables=("CODEX_THREAD_ID",),
+    verified="Codex CLI 0.177.4",
 )

@@ -1,0 +1,165 @@
+"""Codex's threads as its files list them. Nothing here starts a process or writes."""
+
+import os
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from axiowl.core.agents import Permissions, Session
+from axiowl.providers.codex.home import Home
+from axiowl.providers.records import json_object
+
+TERMINAL, APP = "codex_cli", "codex"
+_TERMINAL_ORIGINATORS = ("codex-tui", "codex_exec", "codex_cli_rs", "axiowl")
+# In the order of `_from_row`. A column that this Codex lacks is read as empty.
+_COLUMNS = "id name cwd rollout_path source originator thread_source archived approval_mode sandbox_policy"
+_LONGEST_FIRST_LINE = 1 << 20
+
+
+class Thread(NamedTuple):
+    id: str
+    name: str = ""
+    cwd: str = ""
+    rollout: str = ""
+    edge: str = TERMINAL
+    is_helper: bool = False  # a sub-agent or a side job: nobody addresses it
+    archived: bool = False
+    permissions: Permissions = ""
+
+    def session(self, live: bool, is_folder: Callable[[str], bool] = os.path.isdir) -> Session:
+        problem = ""
+        if self.archived:
+            problem = f"it is archived; run `codex unarchive {self.id}`"
+        elif not live and self.cwd and not is_folder(self.cwd):
+            problem = f"its folder {self.cwd} is gone; restore the folder, or open the session yourself"
+        return Session(self.edge, self.id, self.name, self.cwd, live, problem, self.permissions)
+
+
+class Threads:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._index: tuple[sqlite3.Connection, str] | None = None  # kept open: opening takes a millisecond
+        self._from_rollouts: dict[str, Thread] = {}  # while the index cannot be read
+
+    def get(self, thread_id: str) -> Thread | None:
+        """None for a thread with neither a turn nor a name."""
+        try:
+            self._index = self._index or self._open()
+            connection, select = self._index
+            rows = connection.execute(f"{select} WHERE id = ?", (thread_id,)).fetchall()
+        except sqlite3.Error:
+            self.close()
+            return self._from_rollouts.get(thread_id) or self._find_rollout(thread_id)
+        if not rows:
+            self.close()  # Codex may have moved on to a new file
+        return _from_row(*rows[0]) if rows else None
+
+    def close(self) -> None:
+        if self._index:
+            self._index[0].close()
+        self._index = None
+
+    def sessions(self, live: set[str]) -> tuple[list[Session], list[str]]:
+        """Every session, and what could not be read. It blocks, and may run in a worker thread."""
+        problems: list[str] = []
+        try:
+            connection, select = self._open()
+            with closing(connection):
+                threads = [_from_row(*row) for row in connection.execute(select)]
+            self._from_rollouts = {}
+        except sqlite3.Error as error:
+            if (index := self._home.database("state")).exists():
+                problems.append(f"{index} cannot be read ({error}); sessions were read from their rollout files")
+            threads = self._read_rollouts(problems)
+        is_folder = cache(os.path.isdir)
+        return [each.session(each.id in live, is_folder) for each in threads if not each.is_helper], problems
+
+    def _open(self) -> tuple[sqlite3.Connection, str]:
+        uri = f"{self._home.database('state').absolute().as_uri()}?mode=ro"
+        connection = sqlite3.connect(uri, uri=True, timeout=0.2)
+        connection.text_factory = lambda raw: raw.decode(errors="replace")
+        try:
+            present = {row[1] for row in connection.execute("PRAGMA table_info(threads)")}
+        except sqlite3.Error:
+            connection.close()
+            raise
+        columns = (f"coalesce(cast({name} AS TEXT), '')" if name in present else "''" for name in _COLUMNS.split())
+        return connection, f"SELECT {', '.join(columns)} FROM threads"
+
+    def _read_rollouts(self, problems: list[str]) -> list[Thread]:
+        known = {thread.rollout: thread for thread in self._from_rollouts.values()}
+        names, found = self._names(), {}
+        for path in self._home.path.glob("sessions/*/*/*/rollout-*.jsonl"):
+            if thread := known.get(str(path)) or _from_rollout(path):
+                found[thread.id] = thread._replace(name=names.get(thread.id, ""))
+            else:
+                problems.append(f"{path} does not open with a session's description")
+        self._from_rollouts = found
+        return list(found.values())
+
+    def _find_rollout(self, thread_id: str) -> Thread | None:
+        paths = self._home.path.glob("sessions/*/*/*/rollout-*.jsonl")
+        thread = next((_from_rollout(path) for path in paths if path.stem.endswith(f"-{thread_id}")), None)
+        if not thread or thread.id != thread_id:
+            return None
+        thread = thread._replace(name=self._names().get(thread_id, ""))
+        self._from_rollouts = self._from_rollouts | {thread_id: thread}
+        return thread
+
+    def _names(self) -> dict[str, str]:
+        try:
+            rows = map(json_object, (self._home.path / "session_index.jsonl").read_bytes().splitlines())
+        except OSError:
+            return {}
+        return {_text(row, "id"): _text(row, "thread_name") for row in rows}
+
+
+def from_server(described: dict[str, Any]) -> Thread:
+    """From the app server's description, which is all there is of a window that nobody has typed in."""
+    source = described.get("source")
+    return Thread(
+        *(_text(described, key) for key in ("id", "name", "cwd", "path")),
+        edge=_edge(str(source), _text(described, "originator")),
+        is_helper=bool(described.get("ephemeral") or described.get("parentThreadId")) or _is_helper(str(source)),
+    )
+
+
+def _from_row(*row: str) -> Thread:
+    thread_id, name, cwd, rollout, source, originator, kind, archived, approvals, sandbox = row
+    is_helper = kind == "subagent" or _is_helper(source)
+    edge, permissions = _edge(source, originator), _permissions(approvals, sandbox)
+    return Thread(thread_id, name, cwd, rollout, edge, is_helper, archived == "1", permissions)
+
+
+def _from_rollout(path: Path) -> Thread | None:
+    try:
+        with path.open("rb") as file:
+            meta = json_object(file.readline(_LONGEST_FIRST_LINE)).get("payload")
+    except OSError:
+        return None
+    if not isinstance(meta, dict) or not _text(meta, "id"):
+        return None
+    return from_server(meta | {"path": str(path)})
+
+
+def _text(record: dict[str, Any], key: str) -> str:
+    return value if isinstance(value := record.get(key), str) else ""
+
+
+def _is_helper(source: str) -> bool:
+    return source[2:].lower().startswith(("subagent", "internal"))  # the one key of an object
+
+
+def _edge(source: str, originator: str) -> str:
+    """An ordinary terminal's source is `vscode` too, so the originator decides."""
+    return TERMINAL if originator in _TERMINAL_ORIGINATORS or source in ("cli", "exec") else APP
+
+
+def _permissions(approvals: str, sandbox: str) -> Permissions:
+    if not (approvals and sandbox):
+        return ""
+    is_open = '"type":"disabled"' in sandbox[:24] or "danger-full-access" in sandbox[:32]
+    return "unrestricted" if is_open and approvals == "never" else "guarded"
