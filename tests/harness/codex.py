@@ -1,10 +1,16 @@
-"""The real Codex terminal program."""
+"""The real Codex: its terminal program, and the private app server that the desktop app and the IDE run."""
 
+import itertools
 import json
+import subprocess
+import threading
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
-from tests.harness.driver import TerminalDriver, TerminalSession
+from websockets.sync.client import unix_connect
+
+from tests.harness.driver import Session, TerminalDriver, TerminalSession, unique
 from tests.harness.programs import MODULES
 from tests.harness.sandbox import read_jsonl, write_json
 from tests.harness.waiting import wait_for
@@ -25,7 +31,52 @@ base_url = "{url}/v1"
 """
 
 
-class CodexSession(TerminalSession):
+class Client:
+    """Calls to an app server, given a way to write a message and the messages that come back."""
+
+    def __init__(self, name: str, write, incoming):
+        self.notifications: list[dict] = []
+        self._write, self._numbers = write, itertools.count(1)
+        self._answers: dict[int, dict] = {}
+        self._arrived = threading.Condition()
+        threading.Thread(target=self._read, args=(incoming,), daemon=True).start()
+        self.call("initialize", clientInfo={"name": name, "version": "1"}, capabilities={"experimentalApi": True})
+        write(json.dumps({"method": "initialized"}))
+
+    def _read(self, incoming) -> None:
+        with suppress(Exception):  # the server is killed with the sandbox
+            for message in map(json.loads, incoming):
+                with self._arrived:
+                    if "method" in message:
+                        self.notifications.append(message)
+                    else:
+                        self._answers[message["id"]] = message
+                        self._arrived.notify_all()
+
+    def call(self, method: str, **params) -> dict:
+        number = next(self._numbers)
+        self._write(json.dumps({"id": number, "method": method, "params": params}))
+        with self._arrived:
+            assert self._arrived.wait_for(lambda: number in self._answers, 60), f"no answer to {method}"
+            answer = self._answers.pop(number)
+        assert "result" in answer, answer
+        return answer["result"]
+
+
+def as_input(text: str) -> list[dict]:
+    return [{"type": "text", "text": text}]
+
+
+class Thread(Session):
+    def deliver_directly(self, text: str) -> None:
+        """The call that AxiOwl makes, on a connection to the daemon that stays open."""
+        client = self.driver.daemon
+        client.call("thread/queue/add", threadId=self.id, input=as_input(text), clientUserMessageId=unique())
+
+    def records(self) -> list[dict]:
+        [rollout] = self.driver.home.glob(f"sessions/*/*/*/rollout-*-{self.id}.jsonl")
+        return read_jsonl(rollout)
+
     def is_held(self) -> bool:
         """Whether any process, the daemon included, has the thread loaded."""
         with suppress(FileNotFoundError):
@@ -33,6 +84,8 @@ class CodexSession(TerminalSession):
             return f":{inode} " in Path("/proc/locks").read_text()  # taking the lock could upset Codex
         return False
 
+
+class CodexSession(Thread, TerminalSession):
     def close(self) -> None:
         super().close()
         wait_for(lambda: not self.is_held(), "the daemon to unload the thread", 60 + self.driver.unload_delay)
@@ -50,6 +103,20 @@ class CodexDriver(TerminalDriver):
     @property
     def home(self) -> Path:
         return self.sandbox.home / ".codex"
+
+    @cached_property
+    def daemon(self) -> Client:
+        """Use it only once a window is open: the daemon is named after its first client."""
+        path = (self.home / "app-server-control" / "app-server-control.sock").resolve()
+        socket = self.sandbox.cleanup.enter_context(unix_connect(str(path), max_size=None, compression=None))
+        return Client("direct", socket.send, socket)
+
+    def daemon_pid(self) -> int:
+        return json.loads((self.home / "app-server-daemon" / "daemon.pid").read_text())["pid"]
+
+    def run_daemon(self, command: str) -> None:
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        assert self.sandbox.spawn(["codex", "app-server", "daemon", command], **quiet).wait(60) == 0
 
     def configure(self) -> None:
         self.home.mkdir(exist_ok=True)
@@ -78,3 +145,50 @@ class CodexDriver(TerminalDriver):
     def stored_name(self, session_id: str) -> str | None:
         rows = read_jsonl(self.home / "session_index.jsonl")
         return {row["id"]: row["thread_name"] for row in rows}.get(session_id)
+
+
+class AppSession(Thread):
+    """A thread in a stdio app server of its own, with the test in the place of the app's window."""
+
+    def open(self) -> None:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        self.server = self.sandbox.spawn(["codex", "app-server"], cwd=self.cwd, text=True, **pipes)
+        self.client = Client(
+            "codex_vscode", lambda line: print(line, file=self.server.stdin, flush=True), self.server.stdout
+        )
+
+    def prompt(self, text: str) -> None:
+        self._turn_id = self.client.call("turn/start", threadId=self.id, input=as_input(text))["turn"]["id"]
+
+    def escape(self) -> None:
+        self.client.call("turn/interrupt", threadId=self.id, turnId=self._turn_id)
+
+    def _turn_is_over(self) -> bool:
+        status = self.client.call("thread/read", threadId=self.id)["thread"]["status"]
+        return super()._turn_is_over() and status["type"] == "idle"
+
+    def close(self) -> None:
+        self.server.stdin.close()
+        self.server.wait(60)
+
+    def reopen(self) -> None:
+        self.open()
+        self.client.call("thread/resume", threadId=self.id, excludeTurns=True)
+        self.turn()
+        self.driver.wait_tools(self)
+
+
+class CodexAppDriver(CodexDriver):
+    provider = "codex"
+    has_draft = creates = False
+
+    def launch(self, cwd: Path | None = None, args=()) -> AppSession:
+        self.prepare()
+        session = AppSession(self, None, cwd or self.sandbox.project)
+        self.trust(session.cwd)
+        session.open()
+        session.id = session.client.call("thread/start", cwd=str(session.cwd))["thread"]["id"]
+        return session
+
+    def type_rename(self, session: AppSession, name: str) -> None:
+        session.client.call("thread/name/set", threadId=session.id, name=name)

@@ -63,11 +63,11 @@ class Callers:
                 continue
             results = {rollout.returned(path, message_id) for path in paths}
             if "whole" in results:
-                return attempt.seen(TOOL_RESULT, "the tool's result in the thread's rollout")
-            if "cut" in results:
-                return attempt.defer("Codex cut the tool's result short, so it is sent as a message", retry_in=0)
-            if is_over:
-                return attempt.defer("the turn ended without the tool's result, so it is sent as a message", retry_in=0)
+                attempt.seen(TOOL_RESULT, "the tool's result in the thread's rollout")
+                return
+            if "cut" in results or is_over:
+                attempt.defer("the tool's result did not reach the model whole, so it is sent as a message", retry_in=0)
+                return
 
     @staticmethod
     def _any_at_work(rollouts: list[Path]) -> bool:

@@ -5,6 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+import anyio
 import psutil
 
 from axiowl.core.hosts import Place
@@ -13,6 +14,7 @@ from axiowl.providers.records import json_object
 from axiowl.system.locks import is_locked, try_lock
 
 _LOCKS = "thread-writer-locks"
+_GREETING_SECONDS = 0.03  # lets a client that has only just connected say its name
 
 
 class Home:
@@ -70,14 +72,29 @@ class Home:
             return 0
         return pid if isinstance(pid, int) and pid > 0 and self.socket.exists() else 0
 
-    def daemon_has_had_a_client(self) -> bool:
-        """Its first client's name goes on every later session. One that holds a thread has had its first."""
-        try:
-            files = psutil.Process(pid).open_files() if (pid := self.daemon_pid()) else []
-        except psutil.Error:
+    async def daemon_has_had_a_client(self) -> bool:
+        """Codex labels every later session with the name of the daemon's first client, which must not be us.
+
+        Holding a thread is not enough: a restarted daemon reopens its threads by itself.
+        """
+        if len(clients := self._daemon_sockets()) < 2:
             return False
-        paths = (Path(file.path) for file in files)
-        return any(path.parent.name == _LOCKS and _is_thread_lock(path.name) for path in paths)
+        await anyio.sleep(_GREETING_SECONDS)
+        return len(clients & self._daemon_sockets()) > 1  # one is the listener
+
+    def _daemon_sockets(self) -> set[int]:
+        """Its descriptors on the control socket, once it holds a thread."""
+        if not (pid := self.daemon_pid()):
+            return set()
+        try:
+            daemon = psutil.Process(pid)
+            paths = (Path(file.path) for file in daemon.open_files())
+            if not any(path.parent.name == _LOCKS and _is_thread_lock(path.name) for path in paths):
+                return set()
+            address = os.path.realpath(self.socket)
+            return {each.fd for each in daemon.net_connections("unix") if str(each.laddr) == address}
+        except (psutil.Error, ValueError):  # the second where there are no Unix sockets
+            return set()
 
 
 def _is_thread_lock(name: str) -> bool:

@@ -43,8 +43,6 @@ class CodexInstaller(Installer):
 
     def _reload(self) -> bool:
         home = Home(self.setup.place)
-        if not home.daemon_has_had_a_client():
-            return False
         reloaded = anyio.run(_reload_daemon, home)
         self._all_reloaded = home.held() <= reloaded
         return bool(reloaded)
@@ -52,6 +50,8 @@ class CodexInstaller(Installer):
 
 async def _reload_daemon(home: Home) -> set[str]:
     """Returns the threads that now follow the file."""
+    if not await home.daemon_has_had_a_client():
+        return set()
     async with anyio.create_task_group() as tasks:
         try:
             server = await DaemonServer.open(home, tasks)

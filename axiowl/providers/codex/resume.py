@@ -24,7 +24,7 @@ _STUCK_LOOKS = 20
 
 async def _open(home: Home, tasks: TaskGroup, known_daemon: int) -> Server:
     """The daemon if possible: the person can join a turn there, while a private server locks them out."""
-    if (known_daemon and home.daemon_pid() == known_daemon) or home.daemon_has_had_a_client():
+    if (known_daemon and home.daemon_pid() == known_daemon) or await home.daemon_has_had_a_client():
         with suppress(NotStarted, TimeoutError):
             return await DaemonServer.open(home, tasks)
     return await PrivateServer.open(home, tasks)
@@ -50,12 +50,12 @@ async def _work_through_queue(server: Server, thread_id: str) -> None:
             return
 
 
-async def _resume(program: str, thread_id: str, known_daemon: str) -> str | None:
+async def _resume(program: str, thread_id: str, known_daemon: int) -> str | None:
     """Returns what went wrong."""
     home, server = Home(Place(program, dict(os.environ))), None
     async with anyio.create_task_group() as tasks:
         try:
-            server = await _open(home, tasks, int(known_daemon))
+            server = await _open(home, tasks, known_daemon)
             await server.call("thread/resume", threadId=thread_id, excludeTurns=True, config=_WAIT_FOR_TOOLS)
             await _work_through_queue(server, thread_id)
         except AxiOwlError as error:
@@ -68,4 +68,4 @@ async def _resume(program: str, thread_id: str, known_daemon: str) -> str | None
 
 
 if __name__ == "__main__":
-    sys.exit(anyio.run(_resume, *sys.argv[1:]))
+    sys.exit(anyio.run(_resume, sys.argv[1], sys.argv[2], int(sys.argv[3])))

@@ -73,7 +73,7 @@ class Servers:
     async def _connect(self) -> None:
         self.daemon_is_hung = False
         pid = self._home.daemon_pid()
-        if not pid or not self._home.daemon_has_had_a_client():
+        if not pid or not await self._home.daemon_has_had_a_client():
             return
         try:
             server = await DaemonServer.open(self._home, self._tasks, self._notified)

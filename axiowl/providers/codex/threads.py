@@ -121,7 +121,10 @@ def from_server(described: dict[str, Any]) -> Thread:
     """From the app server's description, which is all there is of a window that nobody has typed in."""
     source = described.get("source")
     return Thread(
-        *(_text(described, key) for key in ("id", "name", "cwd", "path")),
+        id=_text(described, "id"),
+        name=_text(described, "name"),
+        cwd=_text(described, "cwd"),
+        rollout=_text(described, "path"),
         edge=_edge(str(source), _text(described, "originator")),
         is_helper=bool(described.get("ephemeral") or described.get("parentThreadId")) or _is_helper(str(source)),
     )
