@@ -1,6 +1,8 @@
 """The real Claude Code terminal program."""
 
 import json
+import socket
+import uuid
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,6 +25,19 @@ class ClaudeSession(TerminalSession):
             path = self.driver.home / "sessions" / f"{self.terminal.process.pid}.json"
             return json.loads(path.read_text())
         return {}
+
+    def deliver_directly(self, text: str, sender: str = "direct") -> None:
+        """Write the frame that AxiOwl writes, with no AxiOwl. Claude limits the rate of each `sender`."""
+        inbox = self.record()["messagingSocketPath"]
+        content = f'<cross-session-message from-name="{sender}">\n{text}\n</cross-session-message>'
+        frame = {"type": "user", "msg_id": str(uuid.uuid4()), "session_id": self.id}
+        frame |= {"from": f"uds:{Path(inbox).with_name(sender)}.sock", "message": {"role": "user", "content": content}}
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.connect(inbox)
+            connection.sendall(json.dumps(frame).encode() + b"\n")
+
+    def rows(self) -> list[dict]:
+        return self.driver.rows(self.id)
 
     def escape(self) -> None:
         # Before the turn's first output, Esc would take the prompt back instead.
@@ -79,9 +94,13 @@ class ClaudeDriver(TerminalDriver):
     def resume_args(self, session_id: str) -> list[str]:
         return ["--resume", session_id]
 
+    def rows(self, session_id: str) -> list[dict]:
+        return [row for path in self.home.glob(f"projects/*/{session_id}.jsonl") for row in read_jsonl(path)]
+
     def stored_name(self, session_id: str) -> str | None:
-        rows = [row for path in self.home.glob(f"projects/*/{session_id}.jsonl") for row in read_jsonl(path)]
+        rows = self.rows(session_id)
         return next((row["customTitle"] for row in reversed(rows) if row["type"] == "custom-title"), None)
 
     def as_shown(self, body: str) -> str:
+        # Claude does this itself, whether or not a message comes in an envelope.
         return body.replace("</cross-session-message>", "<\\/cross-session-message>")
