@@ -4,16 +4,19 @@
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import anyio
+from anyio import to_thread
 
 from axiowl.core.calls import Request
 from axiowl.core.errors import BadRequest
-from axiowl.providers.edge import Edge, Host
+from axiowl.core.messages import TOOL_RESULT
+from axiowl.providers.edge import Attempt, Edge, Host
 from axiowl.providers.installer import OwnFile, Setup
+from axiowl.providers.records import pauses
 from axiowl.transports.channel import Call, Channel
 from axiowl.transports.dispatch import handles
 
@@ -22,6 +25,8 @@ T = TypeVar("T")
 PROTOCOL = 1
 GRACE_SECONDS = 2.0  # after the edge starts, for bridges to find it again
 
+_RETURN_SECONDS = 600.0
+_RECORD_SECONDS = 1.0  # for a provider to write down a turn that has ended
 _CLIENT = Path(__file__).with_name("bridge.cjs")
 _BLANK_SETUP = "const setup = {};"
 
@@ -62,6 +67,11 @@ class BridgedEdge(Edge):
     def bridges(self) -> list[Bridge]:
         """The newest first."""
         return list(reversed(self._bridges.values()))
+
+    @property
+    def is_young(self) -> bool:
+        """Whether bridges may still be on their way."""
+        return anyio.current_time() < self._grace_ends
 
     def bridge_of(self, call: Call) -> Bridge | None:
         return self._bridges.get(call.channel)
@@ -117,13 +127,31 @@ class BridgedEdge(Edge):
         self.host.tasks.start_soon(self.bridge_changed, bridge, before)
 
 
-def client_source(setup: Setup) -> bytes:
+async def watch_tool_result(
+    attempt: Attempt, is_recorded: Callable[[], bool], is_turn_over: Callable[[], Awaitable[bool]], records: str
+) -> None:
+    """All of `Edge.confirm_returned`. `is_recorded` runs in a thread."""
+    working_at = anyio.current_time()
+    with anyio.move_on_after(_RETURN_SECONDS):
+        async for _ in pauses(0.05, 1.0):
+            if not await is_turn_over():
+                working_at = anyio.current_time()
+            is_late = anyio.current_time() - working_at > _RECORD_SECONDS
+            if await to_thread.run_sync(is_recorded):
+                attempt.seen(TOOL_RESULT, f"a tool result in {records} holds the message's id")
+                return
+            if is_late:
+                attempt.defer("the turn ended before the tool's result arrived; it is sent again", retry_in=0)
+                return
+
+
+def client_source(setup: Setup, **more: object) -> bytes:
     """`bridge.cjs`, bound to this state root: a provider's program may not see the user's variables."""
-    values = json.dumps({"root": setup.layout.root, "executable": setup.executable, "env": setup.env})
+    values = json.dumps({"root": setup.layout.root, "executable": setup.executable, "env": setup.env, **more})
     return _CLIENT.read_text(encoding="utf-8").replace(_BLANK_SETUP, f"const setup = {values};", 1).encode()
 
 
-def bridge_files(setup: Setup, folder: Path, *sources: Path) -> list[OwnFile]:
+def bridge_files(setup: Setup, folder: Path, *sources: Path, **more: object) -> list[OwnFile]:
     """A provider's own scripts as they are, and beside them the client, which they load as `./bridge.cjs`."""
     scripts = [OwnFile(folder / source.name, source.read_bytes()) for source in sources]
-    return [OwnFile(folder / _CLIENT.name, client_source(setup)), *scripts]
+    return [OwnFile(folder / _CLIENT.name, client_source(setup, **more)), *scripts]

@@ -1,0 +1,59 @@
+"""What OpenCode needs: two plugins. One of them adds the MCP entry as OpenCode starts."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from axiowl.core.limits import WAIT_SECONDS
+from axiowl.providers.bridge import bridge_files
+from axiowl.providers.installer import SERVER_NAME, TOOL_NAMES, Installer, Item, OwnFile, Want
+from axiowl.providers.opencode import config_folder
+from axiowl.providers.spec import user_home
+
+# With any plugin present, OpenCode shows a blank screen until it has fetched its plugin package into each of its
+# folders: for 70 s when offline. Ours need no package, and this lock file says that there is nothing to fetch.
+PLACEHOLDER = '{"name":"axiowl-placeholder","packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}\n'
+_LOCK, _MODULES = "package-lock.json", "node_modules"
+_HERE = Path(__file__).parent
+
+
+class OpenCodeInstaller(Installer):
+    def wants(self) -> list[Want]:
+        config = config_folder(self.setup.place)
+        timeout = int(WAIT_SECONDS + 30) * 1000  # longer than `axiowl_ask` waits
+        more = {"tools": TOOL_NAMES, "timeout": timeout, "placeholder": PLACEHOLDER}
+        return [
+            *bridge_files(self.setup, config / SERVER_NAME, _HERE / "window.mjs", **more),
+            OwnFile(config / "plugins" / f"{SERVER_NAME}.js", (_HERE / "plugin.js").read_bytes()),
+            Item(config / "tui.json", ("plugin",), f"./{SERVER_NAME}/window.mjs"),
+        ]
+
+    def after_install(self, changed: bool) -> list[str]:
+        """The placeholder is no want, because OpenCode is free to replace it."""
+        for folder in self._package_folders():
+            scripts = [*folder.glob("plugin*/*.[jt]s"), *folder.glob("tool*/*.[jt]s")]
+            is_needed_by_others = any(script.name != f"{SERVER_NAME}.js" for script in scripts)
+            if not is_needed_by_others and not (folder / _LOCK).exists():
+                (folder / _MODULES).mkdir(exist_ok=True)
+                (folder / _LOCK).write_bytes(PLACEHOLDER.encode())
+        return []
+
+    def after_uninstall(self, changed: bool) -> list[str]:
+        for folder in self._package_folders():
+            with suppress(OSError):  # no lock file, or packages that are not ours
+                if (folder / _LOCK).read_bytes() == PLACEHOLDER.encode():
+                    (folder / _LOCK).unlink()
+                    (folder / _MODULES).rmdir()
+        return []
+
+    def _package_folders(self) -> list[Path]:
+        place = self.setup.place
+        folders = [config_folder(place), user_home(place) / ".opencode"]
+        if chosen := place.env.get("OPENCODE_CONFIG_DIR"):
+            folders.append(Path(chosen))
+        return [folder for folder in folders if folder.is_dir()]
+
+    def restart_reason(self) -> str:
+        return "it cannot send, and messages to it and to closed OpenCode sessions wait, until then"
+
+
+INSTALLER = OpenCodeInstaller
