@@ -151,7 +151,7 @@ def client_source(setup: Setup, **more: object) -> bytes:
     return _CLIENT.read_text(encoding="utf-8").replace(_BLANK_SETUP, f"const setup = {values};", 1).encode()
 
 
-def bridge_files(setup: Setup, folder: Path, *sources: Path, **more: object) -> list[OwnFile]:
+def bridge_files(setup: Setup, folder: Path, *sources: Path) -> list[OwnFile]:
     """A provider's own scripts as they are, and beside them the client, which they load as `./bridge.cjs`."""
     scripts = [OwnFile(folder / source.name, source.read_bytes()) for source in sources]
-    return [OwnFile(folder / _CLIENT.name, client_source(setup, **more)), *scripts]
+    return [OwnFile(folder / _CLIENT.name, client_source(setup)), *scripts]

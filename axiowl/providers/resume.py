@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 
 from axiowl.core.errors import AxiOwlError
+from axiowl.core.requests import Attach
 from axiowl.providers.edge import Attempt, Host
 from axiowl.providers.headless import NoRoom, Run
 from axiowl.providers.records import pauses
@@ -42,6 +44,8 @@ async def resume(host: Host, attempt: Attempt, program: str, arguments: Sequence
     if problem := folder_problem(cwd):
         attempt.fail(f"the session is closed and {problem}")
         return
+    with suppress(AxiOwlError):  # the run's one turn must find our tools ready
+        await host.ask(Attach("mcp"))
     try:
         command = [program_of(host, program), *arguments]
         text = attempt.text.encode()

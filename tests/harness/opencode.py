@@ -20,7 +20,7 @@ class OpenCodeDriver(TerminalDriver):
     install_name = program = "opencode"
     ready_text = "ctrl+p"
     busy_text = "esc interrupt"
-    mcp_config = ".config/opencode/opencode.json"
+    mcp_config = ".config/opencode/plugins/axiowl.js"
     session_type = OpenCodeSession
 
     @property

@@ -71,9 +71,6 @@ class CopilotEdge(BridgedEdge):
             self._state = SessionState(home)
         return self._state
 
-    async def run(self) -> None:
-        self.host.headless.clean_up()
-
     # Sessions
 
     async def discover(self, live_only: bool) -> Findings:
@@ -243,7 +240,7 @@ class CopilotEdge(BridgedEdge):
         await call_server(
             program_of(self.host, "copilot"),
             self.host.place.env,
-            ("session.create", {**this, "workingDirectory": cwd, "clientName": SERVER_NAME}),
+            ("session.create", {**this, "workingDirectory": cwd, "clientName": SERVER_NAME, "name": name}),
             ("session.name.set", {**this, "name": name}),
             ("sessions.save", this),
         )
@@ -256,8 +253,12 @@ class CopilotEdge(BridgedEdge):
         elif self.state.is_open(session.session_id):
             raise AxiOwlError("the session is open without AxiOwl's extension; type /rename there")
         else:
-            calls = [("session.resume", {**this, "disableResume": True}), ("session.name.set", {**this, "name": name})]
-            await call_server(program_of(self.host, "copilot"), self.host.place.env, *calls)
+            await call_server(
+                program_of(self.host, "copilot"),
+                self.host.place.env,
+                ("session.resume", {**this, "disableResume": True}),
+                ("session.name.set", {**this, "name": name}),
+            )
         return await self._once_named(session.session_id, name)
 
     async def _once_named(self, session_id: str, name: str) -> Session:

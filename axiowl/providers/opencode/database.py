@@ -117,7 +117,8 @@ class Database:
 
     def has_tool_result(self, session_id: str, text: str) -> bool:
         sql = f"""SELECT 1 FROM part WHERE message_id IN
-                      (SELECT id FROM message WHERE session_id IN (SELECT id FROM session WHERE id = ?1 OR parent_id = ?1)
+                      (SELECT id FROM message WHERE session_id IN (SELECT id FROM session
+                                                     WHERE id = ?1 OR parent_id = ?1)
                        ORDER BY time_created DESC LIMIT 200)
                   AND instr(data, ?2) AND instr({_field("part", "state.output")}, ?2) LIMIT 1"""
         return bool(self._query(sql, session_id, text))

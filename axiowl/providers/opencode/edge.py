@@ -58,9 +58,6 @@ class OpenCodeEdge(BridgedEdge):
     def presence(self) -> Presence:
         return Presence(self.bridges)
 
-    async def run(self) -> None:
-        self.host.headless.clean_up()
-
     # Sessions
 
     async def discover(self, live_only: bool) -> Findings:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from axiowl.core.limits import WAIT_SECONDS
-from axiowl.providers.bridge import bridge_files
+from axiowl.providers.bridge import client_source
 from axiowl.providers.installer import SERVER_NAME, TOOL_NAMES, Installer, Item, OwnFile, Want
 from axiowl.providers.opencode import config_folder
 from axiowl.providers.spec import user_home
@@ -13,6 +13,13 @@ from axiowl.providers.spec import user_home
 # folders: for 70 s when offline. Ours need no package, and this lock file says that there is nothing to fetch.
 PLACEHOLDER = '{"name":"axiowl-placeholder","packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}\n'
 _LOCK, _MODULES = "package-lock.json", "node_modules"
+# OpenCode's window reads every file as an ES module, whatever its name.
+_AS_MODULE = b"""import { createRequire } from "node:module";
+const require = createRequire(import.meta.url);
+const module = {};
+%b
+export default module.exports;
+"""
 _HERE = Path(__file__).parent
 
 
@@ -20,9 +27,10 @@ class OpenCodeInstaller(Installer):
     def wants(self) -> list[Want]:
         config = config_folder(self.setup.place)
         timeout = int(WAIT_SECONDS + 30) * 1000  # longer than `axiowl_ask` waits
-        more = {"tools": TOOL_NAMES, "timeout": timeout, "placeholder": PLACEHOLDER}
+        client = client_source(self.setup, tools=TOOL_NAMES, timeout=timeout, placeholder=PLACEHOLDER)
         return [
-            *bridge_files(self.setup, config / SERVER_NAME, _HERE / "window.mjs", **more),
+            OwnFile(config / SERVER_NAME / "bridge.mjs", _AS_MODULE % client),
+            OwnFile(config / SERVER_NAME / "window.mjs", (_HERE / "window.mjs").read_bytes()),
             OwnFile(config / "plugins" / f"{SERVER_NAME}.js", (_HERE / "plugin.js").read_bytes()),
             Item(config / "tui.json", ("plugin",), f"./{SERVER_NAME}/window.mjs"),
         ]

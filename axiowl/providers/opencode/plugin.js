@@ -5,7 +5,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
 
-import client from "../axiowl/bridge.cjs";
+import client from "../axiowl/bridge.mjs";
 
 const REMEMBERED = 500;
 const CONFIG_FOLDER = path.dirname(path.dirname(fileURLToPath(import.meta.url)));
@@ -53,7 +53,8 @@ function dropPlaceholderIfInTheWay() {
 export const AxiOwl = async ({ client: opencode, directory }) => {
   const { executable, env, tools, timeout } = client.setup;
   const instance = randomUUID();
-  const used = new Map(); // sessions that have run here
+  const named = process.argv.flatMap((word) => word.match(/(?<=^|=)ses_\w+$/) ?? []);
+  const used = new Map(named.map((id) => [id, true])); // sessions that have run here, or are about to
   const busy = new Set();
   const prompts = new Map(); // by AxiOwl's message id
   const calls = new Map(); // the session behind each stamp

@@ -1,7 +1,7 @@
 // AxiOwl's plugin for OpenCode's window: says which session is on the screen, which nothing else records.
 import { createEffect, createRoot } from "solid-js";
 
-import client from "./bridge.cjs";
+import client from "./bridge.mjs";
 
 const AUTO_FLAGS = ["--auto", "--yolo", "--dangerously-skip-permissions"];
 
