@@ -1,15 +1,12 @@
 """Which providers are here, and what their installers need to know."""
 
 import os
-import shutil
-import sys
-import sysconfig
 from importlib import import_module
 
 import msgspec
 
-from axiowl.core.errors import AxiOwlError
 from axiowl.core.hosts import Place
+from axiowl.install.executable import this_executable
 from axiowl.providers.installer import Installer, Setup
 from axiowl.providers.spec import Provider
 from axiowl.providers.table import PROVIDERS
@@ -17,16 +14,6 @@ from axiowl.system.paths import Layout, home_state_root
 from axiowl.transports.caller import Caller
 
 LOCAL_PROVIDERS = [provider for provider in PROVIDERS.values() if provider.is_local]
-
-
-def this_executable() -> str:
-    """The same path whichever link it was started through, and under `python -m axiowl`."""
-    folder, name = os.path.split(os.path.abspath(sys.argv[0]))
-    if os.path.splitext(name)[0] != "axiowl":
-        folder = sysconfig.get_path("scripts")
-    if not (found := shutil.which("axiowl", path=folder)):
-        raise AxiOwlError(f"there is no `axiowl` program in {folder}; install the package and run that program")
-    return os.path.realpath(found)
 
 
 def locate(caller: Caller) -> dict[str, Place]:
