@@ -3,8 +3,8 @@
 import os
 import stat
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,13 +25,28 @@ class Outcome(NamedTuple):
 
 
 def apply(
-    layout: Layout, owner: str, wants: Sequence[Want], *, removing: bool = False, dry_run: bool = False
+    layout: Layout,
+    owner: str,
+    wants: Sequence[Want],
+    *,
+    removing: bool = False,
+    dry_run: bool = False,
+    then: Callable[[Outcome], None] = lambda _: None,
 ) -> Outcome:
-    """Make the files hold these wants and none of the owner's earlier ones. A file that fails stops no other."""
-    if dry_run:
-        return _Run(layout, owner, removing, dry_run).apply(wants)
-    with one_at_a_time(layout):
-        return _Run(layout, owner, removing, dry_run).apply(wants)
+    """Make the files hold these wants and none of the owner's earlier ones. A file that fails stops no other.
+
+    `then` runs before the folders that we made are removed, since it may empty them.
+    """
+    with nullcontext() if dry_run else one_at_a_time(layout):
+        run = _Run(layout, owner, removing, dry_run)
+        try:
+            outcome = run.apply(wants)
+            then(outcome)
+        finally:
+            if not dry_run:
+                run.remove_empty_folders([want.path.parent for want in wants if isinstance(want, OwnFile)])
+                run.ledger.write(layout)
+    return outcome
 
 
 def _read(path: Path) -> bytes | None:
@@ -57,9 +72,6 @@ class _Run:
                     cause = "it is not saved as UTF-8"
                 again = "uninstall" if self.removing else "install"
                 outcome.errors.append(f"left {path} untouched: {cause}; mend that and run `axiowl {again}` again")
-        if not self.dry_run:
-            self._remove_empty_folders([want.path.parent for want in wants if isinstance(want, OwnFile)])
-            self.ledger.write(self.layout)
         return outcome
 
     def _apply_to(self, path: Path, wants: list[Want]) -> list[Change]:
@@ -113,7 +125,7 @@ class _Run:
             folder.mkdir(0o700, exist_ok=True)
             self.ledger.made_folders.append(str(folder))
 
-    def _remove_empty_folders(self, of_own_files: list[Path]) -> None:
+    def remove_empty_folders(self, of_own_files: list[Path]) -> None:
         named_ours = [str(folder) for folder in of_own_files if names_us(folder.name)]
         for folder in sorted({*self.ledger.made_folders, *named_ours}, reverse=True):
             with suppress(OSError):

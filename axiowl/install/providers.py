@@ -5,7 +5,7 @@ from msgspec import Struct
 from axiowl.core.agents import LOCAL
 from axiowl.core.errors import AxiOwlError
 from axiowl.core.hosts import Place
-from axiowl.install.engine import apply
+from axiowl.install.engine import Outcome, apply
 from axiowl.install.ledger import Ledger
 from axiowl.install.setup import LOCAL_PROVIDERS, installer_for, is_here, locate
 from axiowl.providers.installer import Want
@@ -43,6 +43,15 @@ def set_up(caller: Caller, names: list[str], *, removing: bool, dry_run: bool) -
 
 def _set_up_one(provider: Provider, place: Place, layout: Layout, removing: bool, dry_run: bool) -> Result:
     result = Result(provider.name, provider.title)
+
+    def finish(outcome: Outcome) -> None:
+        changed = bool(outcome.changes)
+        result.changes, result.errors = [change._asdict() for change in outcome.changes], outcome.errors
+        if not dry_run and not result.errors:
+            result.notes = (installer.after_uninstall if removing else installer.after_install)(changed)
+        if changed and not removing and not result.errors:
+            result.restart_reason = installer.restart_reason()
+
     try:
         installer = installer_for(provider, place, layout)
         wants: list[Want] = []
@@ -51,12 +60,7 @@ def _set_up_one(provider: Provider, place: Place, layout: Layout, removing: bool
         except AxiOwlError:
             if not removing:  # the ledger alone is enough to undo
                 raise
-        changes, result.errors = apply(layout, provider.name, wants, removing=removing, dry_run=dry_run)
-        result.changes = [change._asdict() for change in changes]
-        if not dry_run and not result.errors:
-            result.notes = (installer.after_uninstall if removing else installer.after_install)(bool(changes))
-        if changes and not removing:
-            result.restart_reason = installer.restart_reason()
+        apply(layout, provider.name, wants, removing=removing, dry_run=dry_run, then=finish)
     except (AxiOwlError, OSError) as error:
         result.errors.append(str(error))
     return result
