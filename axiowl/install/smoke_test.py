@@ -57,7 +57,8 @@ def one_session_each(caller: Caller) -> tuple[list[Trial], list[str]]:
         for row in caller.call("list_agents", {})
         if row["node_id"] == LOCAL and row["provider_session_id"] not in own_ids
     ]
-    trials, skipped = [], []
+    trials: list[Trial] = []
+    skipped = []
     for provider in LOCAL_PROVIDERS:
         its = sorted((row for row in rows if row["provider"] in provider.edges), key=lambda row: row["last_seen_at"])
         chosen = list({row["provider"]: row for row in its if row["live"]}.values()) or its[-1:]
@@ -85,7 +86,9 @@ class SmokeTest:
     def _watch(self, waiter: Caller, mailbox: str) -> None:
         how = {"sender": mailbox, "run_id": self.run_id, "wait": "reply", "timeout": self._seconds}
         sends = {
-            waiter.start("send", {"to": each.target, "body": each.body.encode(), "message_id": each.message_id, **how}): each
+            waiter.start(
+                "send", {"to": each.target, "body": each.body.encode(), "message_id": each.message_id, **how}
+            ): each
             for each in self._trials
         }
         waiter.start("read_inbox", reading(mailbox, self._seconds))
