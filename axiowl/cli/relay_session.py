@@ -1,0 +1,1 @@
+"""`axiowl relay-session`: the far end of an SSH link."""
