@@ -22,7 +22,7 @@ from anyio.to_thread import run_sync
 
 from axiowl.core.agents import Findings, Permissions, Session
 from axiowl.core.errors import AxiOwlError
-from axiowl.core.messages import TOOL_RESULT
+from axiowl.core.requests import Attach
 from axiowl.providers.edge import Attempt, Edge, Host
 from axiowl.providers.headless import NoRoom, Run
 from axiowl.providers.records import Tail, json_object, pauses
@@ -95,7 +95,7 @@ class Chat:
     ahead: int = 0  # messages on another route and not yet in a turn: a hook must not overtake them
     unprinted: set[Attempt] = field(default_factory=set)
     person_spoke_at: float = 0.0
-    turns_ended: int = 0
+    awaits_result: bool = False  # its last call that can return mail has shown no result
     returned: deque[set[str]] = field(default_factory=lambda: deque(maxlen=8))  # ids in our tools' latest results
 
     @property
@@ -333,9 +333,6 @@ class HookedEdge(Edge):
 
     async def recover(self, attempt: Attempt) -> None:
         message = attempt.message
-        if message.method == TOOL_RESULT:
-            await self.confirm_returned(attempt)
-            return
         if message.state == "accepted_by_axiowl":
             if self.chat(message.session_id).lasting.handed != message.message_id:
                 attempt.defer("delivery was interrupted before the provider was touched", retry_in=0)
@@ -377,6 +374,8 @@ class HookedEdge(Edge):
     ) -> None:
         """Run one headless turn. `judge` tells of each event whether it shows the message taken, or raises."""
         message, method = attempt.message, "headless_resume"
+        with suppress(AxiOwlError):  # a turn may not wait for tools that come late
+            await self.host.ask(Attach("mcp"))
         try:
             with self.handing_over(attempt):
                 run = await self.start_headless(message.session_id, arguments, cwd, stdin, **(env or {}))

@@ -74,8 +74,10 @@ class McpServer:
         return answers.get()
 
     def call(self, **params):
-        answer = self.ask("tools/call", params)
-        return "\n".join(block["text"] for block in answer["result"]["content"]) if "result" in answer else str(answer)
+        """The result's text, and the same with its structured content in front, for tests to parse."""
+        result = self.ask("tools/call", params)["result"]
+        text = "\n".join(block["text"] for block in result["content"])
+        return text, f"{json.dumps(result.get('structuredContent'))}\n{text}"
 
 
 class Conversation:

@@ -37,6 +37,7 @@ from axiowl.system.hooking import program_above_shells
 CONTEXT_LIMIT = 10_000  # Cursor drops a longer `additional_context` whole
 NEXT_TURN = "it gets the message in its next turn"
 _OUR_TOOLS = "MCP:axiowl_"
+_MAIL_TOOLS = ("MCP:axiowl_ask", "MCP:axiowl_read_inbox")
 _BRIDGE = "desktop_bridge"
 _MESSAGE_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -118,7 +119,6 @@ class CursorEdge(HookedEdge):
         return msgspec.json.encode(answer)
 
     async def _end_turn(self, chat_id: str, chat: Chat, payload: dict[str, Any], words: list[str]) -> dict[str, Any]:
-        chat.turns_ended += 1
         texts = []
         if payload.get("status") == "completed":  # a follow-up would undo the person's Esc
             park = float(words[1]) if words[:1] == ["park"] else 0.0
@@ -134,25 +134,29 @@ class CursorEdge(HookedEdge):
         if not tool.startswith(_OUR_TOOLS) or not isinstance(given, dict):
             return {}
         arguments = {key: value for key, value in given.items() if key != TICKET}
+        if tool in _MAIL_TOOLS:
+            self.chat(chat_id).awaits_result = True
         ticket = self._tickets.issue(chat_id, tool.removeprefix("MCP:"), digest_arguments(arguments))
         # All of the arguments, so that it makes no difference whether Cursor merges or replaces.
         return {"updated_input": arguments | {TICKET: ticket}}
 
     def _note_result(self, chat: Chat, payload: dict[str, Any]) -> None:
-        if text_at(payload, "tool_name").startswith(_OUR_TOOLS):
+        if text_at(payload, "tool_name") in _MAIL_TOOLS:
+            chat.awaits_result = False
             chat.returned.append(set(_MESSAGE_ID.findall(text_at(payload, "tool_output"))))
 
     async def confirm_returned(self, attempt: Attempt) -> None:
         """Transcripts hold no tool results, but the `postToolUse` hook is shown them."""
         message = attempt.message
         chat = self.chat(message.session_id)
-        turn = chat.turns_ended
         with anyio.move_on_after(120):
             async for _ in pauses():
                 if any(message.message_id in ids for ids in chat.returned):
                     attempt.seen(TOOL_RESULT, "Cursor showed its postToolUse hook a tool result with the message id")
                     return
-                if chat.turns_ended != turn or not chat.owner_runs:
+                if not await self.is_busy(message.session_id):
+                    if chat.awaits_result:
+                        attempt.defer("the turn ended before the call's result reached it", retry_in=0)
                     return
 
     async def identify(self, call: HostCall) -> Caller | None:

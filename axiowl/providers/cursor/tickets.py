@@ -34,7 +34,7 @@ class Tickets:
         self._spent_on: dict[str, tuple[int, str]] = {}
 
     def issue(self, chat_id: str, tool: str, digest: str) -> str:
-        ticket = self._signed(f"{chat_id}.{os.urandom(8).hex()}", tool, digest)
+        ticket = self._signed(f"{chat_id}.{os.urandom(8).hex()}", tool)
         self._issued.append(_Issued(ticket, chat_id, (tool, digest), time.monotonic()))
         return ticket
 
@@ -42,7 +42,7 @@ class Tickets:
         """The chat's id and what showed it; None if no hook spoke for this call."""
         ticket = call.stamps.get(TICKET)
         if isinstance(ticket, str) and ticket.isascii():
-            genuine = self._signed(ticket.rpartition(".")[0], call.tool, call.arguments_digest)
+            genuine = self._signed(ticket.rpartition(".")[0], call.tool)
             if hmac.compare_digest(ticket, genuine) and self._spend(ticket, call):
                 return ticket.partition(".")[0], "preToolUse hook ticket"
         # Cursor may not have passed the hook's ticket on.
@@ -63,8 +63,8 @@ class Tickets:
         self._spend(matching[0].ticket, call)
         return matching[0].chat_id, "preToolUse hook, matched by the call's arguments"
 
-    def _signed(self, head: str, tool: str, digest: str) -> str:
-        return f"{head}.{hmac.digest(self._key, f'{head} {tool} {digest}'.encode(), 'sha256').hex()[:32]}"
+    def _signed(self, head: str, tool: str) -> str:
+        return f"{head}.{hmac.digest(self._key, f'{head} {tool}'.encode(), 'sha256').hex()[:32]}"
 
     def _spend(self, ticket: str, call: HostCall) -> bool:
         """A ticket serves one request, however often that is repeated."""

@@ -129,16 +129,16 @@ class Thread(Conversation):
         allowed = read_json(self.data / "settings.json", {}).get("permissions", {}).get("allow", [])
         gate = self.hook("PreToolUse")
         if (gate and "decision" not in gate) or (self.program.headless and f"mcp(axiowl/{name})" not in allowed):
-            result = "denied"
+            text = result = "denied"
         elif name == SHELL_TOOL:
             env = {"ANTIGRAVITY_CONVERSATION_ID": self.id, "ANTIGRAVITY_AGENTAPI_EXE": sys.argv[0]}
-            result = self.run_shell(arguments["command"], env | self.program.api_env)
+            text = result = self.run_shell(arguments["command"], env | self.program.api_env)
         else:
             meta = {"conversation_id": self.id, "artifacts_dir": str(self.data / "brain" / self.id)}
             meta |= {"root_conversation_id": self.parent, "parent_conversation_id": self.parent} if self.parent else {}
             meta = {f"antigravity.google/{key}": value for key, value in meta.items()}
-            result = self.server.call(name=name, arguments=arguments, _meta={} if quirk("no_meta") else meta)
-        self.record("MODEL", "MCP_TOOL", result)
+            text, result = self.server.call(name=name, arguments=arguments, _meta={} if quirk("no_meta") else meta)
+        self.record("MODEL", "MCP_TOOL", text)
         self.show_result(result)
 
     def after_answer(self, text):

@@ -91,12 +91,12 @@ class Chat(Conversation):
             self.show_result("denied")
             return
         if name == SHELL_TOOL:
-            result = self.run_shell(arguments["command"], {"CURSOR_CONVERSATION_ID": self.id, "CURSOR_AGENT": "1"})
+            text = result = self.run_shell(arguments["command"], {"CURSOR_CONVERSATION_ID": self.id, "CURSOR_AGENT": "1"})
         else:
             if not quirk("ignores_updated_input"):
                 arguments = arguments | answer.get("updated_input", {})
-            result = self.server.call(name=name, arguments=arguments)  # with no `_meta`
-        answer = self.hook("postToolUse", tool_name=shown, tool_input=arguments, tool_output=json.dumps(result))
+            text, result = self.server.call(name=name, arguments=arguments)  # with no `_meta`
+        answer = self.hook("postToolUse", tool_name=shown, tool_input=arguments, tool_output=json.dumps(text))
         self.show_result(result)
         context = answer.get("additional_context", "")
         if 0 < len(context.encode("utf-16-le")) // 2 <= 10_000:
