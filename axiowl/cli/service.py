@@ -1,6 +1,7 @@
 """`axiowl service`."""
 
 from axiowl.cli.command import command
+from axiowl.cli.login import disable, enable  # noqa: F401 (the command table finds them here)
 from axiowl.cli.output import Output
 from axiowl.system.paths import Layout
 from axiowl.transports import starter

@@ -1,11 +1,9 @@
 """`axiowl status`."""
 
-import os
-import sys
-
 from axiowl import __version__
 from axiowl.cli.command import ACCEPTED, NOT_ACCEPTED, command
 from axiowl.cli.output import Output
+from axiowl.install.executable import this_executable
 from axiowl.system.paths import Layout
 from axiowl.transports.caller import call
 
@@ -24,7 +22,7 @@ def status(output: Output) -> int:
         "store": layout.store,
         "config": layout.config,
     }
-    executable = os.path.abspath(sys.argv[0])
+    executable = this_executable()
     lines = [f"AxiOwl {__version__}", f"Executable: {executable}", f"State root: {layout.root}"]
     lines += [f"  {name.replace('_', ' ')}: {path}" for name, path in paths.items()]
     lines.append(f"Service: {service['role']}, version {service['version']}, pid {service['pid']}")

@@ -1,14 +1,16 @@
 """Reading providers' records, which may be huge, half written or missing."""
 
-import mmap
 import sqlite3
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import anyio
 import msgspec
+
+from axiowl.system.lines import lines_containing as lines_containing
+from axiowl.system.lines import size_of as size_of
 
 
 class pauses(AsyncIterator[None]):
@@ -50,26 +52,6 @@ class Tail:
         whole = gained.rfind(b"\n") + 1
         self.offset += whole
         return gained[:whole].splitlines()
-
-
-def size_of(path: Path) -> int:
-    try:
-        return path.stat().st_size
-    except FileNotFoundError:
-        return 0
-
-
-def lines_containing(path: Path, needle: bytes, *, within_last: int | None = None) -> Iterator[bytes]:
-    """Newest first, without reading the file into memory."""
-    if not size_of(path):
-        return
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        end = len(content)
-        floor = max(0, end - within_last) if within_last else 0
-        while (found := content.rfind(needle, floor, end)) >= 0:
-            end = content.rfind(b"\n", 0, found) + 1
-            stop = content.find(b"\n", found)
-            yield content[end : stop if stop >= 0 else len(content)]
 
 
 def query(database: Path, sql: str, *values: object) -> list[Any]:
