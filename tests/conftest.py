@@ -1,6 +1,8 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from axiowl.core.errors import NotStarted
+from axiowl.transports import starter
 from tests.harness.sandbox import Sandbox
 
 pytest.register_assert_rewrite("tests.conformance.suite")
@@ -14,6 +16,16 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _no_service_from_this_process(monkeypatch):
+    """It would inherit the real user's environment, and find their agents."""
+
+    def refuse(*_, **__):
+        raise NotStarted("a test must start the service through its sandbox")
+
+    monkeypatch.setattr(starter, "launch", refuse)
 
 
 @pytest.fixture

@@ -1,0 +1,59 @@
+import anyio
+import pytest
+from textual.widgets import Static
+
+from axiowl import Client
+from axiowl.system.paths import Layout
+from axiowl.watch.app import Watch
+
+
+@pytest.fixture
+def state(sandbox):
+    sandbox.run("service", "start")
+    return sandbox.state
+
+
+def drive(state, script, size=(80, 24)):
+    async def main():
+        app = Watch(Layout(str(state)))
+        async with app.run_test(size=size) as pilot:
+
+            async def until(condition):
+                with anyio.fail_after(60):
+                    while not condition():
+                        await pilot.pause(0.02)
+
+            await script(app, pilot, until)
+
+    anyio.run(main)
+
+
+def rows(app, table):
+    table = app.query_one(f"#{table}")
+    return [" ".join(map(str, table.get_row_at(index))) for index in range(table.row_count)]
+
+
+def text(app, widget):
+    return str(app.query_one(f"#{widget}", Static).content)
+
+
+@pytest.mark.parametrize("size", [(80, 24), (160, 48)])
+def test_a_message_climbs_and_is_answered_from_the_inbox(state, size):
+    async def script(app, pilot, until):
+        await until(lambda: rows(app, "agents"))
+        with Client("[b]Bot", state_root=state) as bot:
+            question = bot.send("me", "[red]Ship it?\x1b[2J").message_id
+            await until(lambda: any("●●·· at provider [b]Bot → me" in row for row in rows(app, "messages")))
+            await until(lambda: "it is in the mailbox me, unread" in text(app, "trace-verdict"))
+            await pilot.press("i")
+            assert r"[red]Ship it?\x1b[2J" in text(app, "letter")
+            await pilot.press("enter", *"quick", "enter")
+            await until(lambda: any("●●·● replied" in row for row in rows(app, "messages")))
+            assert [(letter.body, letter.reply_to) for letter in bot.inbox()] == [("quick", question)]
+            await until(lambda: not rows(app, "letters")[0].startswith("●"))
+
+    drive(state, script, size)
+
+
+def test_it_needs_a_terminal(sandbox):
+    assert "log --follow" in sandbox.run("watch", check=2).stderr
