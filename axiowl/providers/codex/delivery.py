@@ -5,25 +5,25 @@ holds the thread. Its answer proves acceptance; a user message with our client i
 """
 
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 import anyio
 
-from axiowl.core.errors import AxiOwlError, Interrupted
-from axiowl.providers.codex import resume, rollout
+from axiowl.core.errors import AxiOwlError, Interrupted, NotStarted
+from axiowl.providers.codex import rollout
+from axiowl.providers.codex.holder import Holder
 from axiowl.providers.codex.rpc import Refused
 from axiowl.providers.codex.state import Codex
 from axiowl.providers.edge import Attempt, Host
-from axiowl.providers.headless import NoRoom, Run
+from axiowl.providers.headless import NoRoom
 from axiowl.providers.records import Tail
-from axiowl.system.processes import python_module
 
 METHOD = "thread/queue/add"
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 1.0
 _GRACE_SECONDS = 2  # for a message to show in the queue or the rollout, once no turn is starting
 _GRACE_SECONDS_ELSEWHERE = 10  # longer for a holder that cannot be asked what it is doing
-_MAX_FRUITLESS_RESUMES = 2
 
 
 @dataclass
@@ -47,36 +47,39 @@ class Delivery:
         self._tail = Tail(path) if path else None
         self._stirred = anyio.Event()
         self._watching = False
-        self._run: Run | None = None
-        self._fruitless_resumes = 0
-        self._resume_error = ""
+        self._holder = Holder(host, codex, thread_id)
 
     def stir(self) -> None:
         self._stirred.set()
 
     async def send(self, attempt: Attempt) -> None:
-        message_id = attempt.message.message_id
-        pending = self.pending[message_id] = _Pending(attempt)
-        try:
-            async with self._codex.servers.any() as server:
-                text = [{"type": "text", "text": attempt.text}]
-                client_id = rollout.OURS + message_id
-                await server.call(METHOD, threadId=self._thread_id, input=text, clientUserMessageId=client_id)
-            self._accept(pending, self._waits_for())
-        except Interrupted:
-            pass  # the records will tell
-        except AxiOwlError as error:
-            self._finish(pending)
-            attempt.fail(_with_next_step(error))
-            return
-        await self._follow(pending)
+        text, client_id = [{"type": "text", "text": attempt.text}], rollout.OURS + attempt.message.message_id
+        with self._tracking(attempt) as pending:
+            try:
+                async with self._codex.servers.any() as server:
+                    await server.call(METHOD, threadId=self._thread_id, input=text, clientUserMessageId=client_id)
+                self._accept(pending, self._holder.waits_for())
+            except Interrupted:
+                pass  # the records will tell
+            except AxiOwlError as error:
+                attempt.fail(_with_next_step(error))
+                return
+            await self._follow(pending)
 
     async def recover(self, attempt: Attempt) -> None:
+        with self._tracking(attempt) as pending:
+            if await self._holder.entered(attempt.message.message_id):
+                self._saw(pending)
+            else:
+                await self._follow(pending)
+
+    @contextmanager
+    def _tracking(self, attempt: Attempt) -> Iterator[_Pending]:
         pending = self.pending[attempt.message.message_id] = _Pending(attempt)
-        if await self._entered(pending):
-            self._saw(pending)
-        else:
-            await self._follow(pending)
+        try:
+            yield pending
+        finally:
+            self._finish(pending)
 
     async def withdraw(self, message_id: str) -> bool:
         pending = self.pending.get(message_id)
@@ -93,8 +96,11 @@ class Delivery:
         return withdrawn
 
     async def _finish_later(self, pending: _Pending) -> None:
-        """The attempt's end must not overtake the answer that the message was withdrawn."""
-        await anyio.sleep(_GRACE_SECONDS)
+        """The service ends the attempt itself, unless it has stopped waiting for our answer."""
+        with anyio.move_on_after(_GRACE_SECONDS):
+            await pending.done.wait()
+            return
+        pending.attempt.fail("cancelled: it was taken out of Codex's queue before the model saw it")
         self._finish(pending)
 
     async def _take_back(self, pending: _Pending) -> bool:
@@ -105,9 +111,11 @@ class Delivery:
             answer = await server.call("thread/queue/delete", threadId=self._thread_id, queuedSubmissionId=item)
         if answer.get("deleted") is not True:
             return False
-        if self._is_held_elsewhere():  # that process may have read the item just before
+        if self._holder.is_held_elsewhere():  # that process may have read the item just before
             await anyio.sleep(0.5)
-        return not self._is_starting() and await self._entered(pending) is False
+        return (
+            not self._holder.is_starting() and await self._holder.entered(pending.attempt.message.message_id) is False
+        )
 
     async def _follow(self, pending: _Pending) -> None:
         pending.in_hand = False
@@ -115,10 +123,7 @@ class Delivery:
         if not self._watching:
             self._watching = True
             self._host.tasks.start_soon(self._watch)
-        try:
-            await pending.done.wait()
-        finally:
-            self._finish(pending)
+        await pending.done.wait()
 
     async def _watch(self) -> None:
         pause = _FIRST_PAUSE
@@ -157,7 +162,7 @@ class Delivery:
             self._tail = Tail(path, 0)
         lines = self._tail.read() if self._tail else []
         for message_id in rollout.our_message_ids(lines):
-            self._fruitless_resumes = 0
+            self._holder.fruitless_resumes = 0
             if pending := self.pending.get(message_id):
                 self._saw(pending)
         if "aborted" in map(rollout.turn_change, lines):
@@ -173,68 +178,29 @@ class Delivery:
                 await daemon.call("thread/queue/start", threadId=self._thread_id, queuedSubmissionId=first)
         elif not self._codex.is_live(self._thread_id):
             return await self._resume(waiting)
-        return self._waits_for()
-
-    def _waits_for(self) -> str:
-        status = self._codex.servers.status(self._thread_id)
-        if status is not None:
-            if status.get("activeFlags"):
-                return f"a person to answer Codex's question in that session (`codex resume {self._thread_id}`)"
-            return "the session's running turn to end" if status.get("type") == "active" else ""
-        if not self._codex.home.is_held(self._thread_id):
-            return ""
-        turn = self._last_turn()
-        if turn in ("starting", "running"):
-            return "the session's running turn to end"
-        if self._host.headless.running(self._thread_id):
-            return ""
-        if turn == "aborted":
-            return "the person's next prompt: an interrupted turn has paused the queue of that Codex window"
-        return "the Codex window that holds the session to look at its queue, as it does about every 10 s"
+        return self._holder.waits_for()
 
     async def _resume(self, waiting: list[_Pending]) -> str:
         if all(pending.attempt.message.if_closed == "wait" for pending in waiting):
             return "the session is closed; it is delivered when the session is opened again"
-        if self._run or self._host.headless.running(self._thread_id):
-            return ""
-        if self._fruitless_resumes >= _MAX_FRUITLESS_RESUMES:
-            reason = f"the closed session could not be resumed: {self._resume_error}"
-            for pending in waiting:
-                if await self._take_back(pending):
-                    pending.attempt.fail(f"{reason}; open it with `codex resume {self._thread_id}` and send again")
-                    self._finish(pending)
-            return reason
-        home, known_daemon = self._codex.home, str(self._codex.servers.daemon_pid)
-        command = python_module(resume.__name__, home.place.program, self._thread_id, known_daemon)
         try:
-            self._run = await self._host.headless.start(
-                self._thread_id, command, cwd=str(home.path), env=home.place.env, stdin=b""
-            )
+            await self._holder.resume()
         except NoRoom as reason:
             return str(reason)
-        except OSError as error:
-            self._resume_error = str(error)
-        else:
-            self._host.tasks.start_soon(self._see_off, self._run)
-        self._fruitless_resumes += 1
+        except NotStarted as error:
+            for pending in waiting:
+                if await self._take_back(pending):
+                    pending.attempt.fail(str(error))
+                    self._finish(pending)
         return ""
 
-    async def _see_off(self, run: Run) -> None:
-        await run.wait()
-        self._run, self._resume_error = None, run.last_words() or "Codex ran no turn"
-        run.clean_up()
-        self.stir()
-        if session := self._codex.session(self._thread_id):
-            self._host.announce(session)
-
     def _has_been_missing(self, pending: _Pending) -> bool:
-        """Codex takes a message off the queue as its turn starts, and records it only once the tools are ready."""
         pending.was_disturbed |= not self._codex.is_live(self._thread_id)
-        if self._is_starting() or self._codex.servers.daemon_is_hung:
+        if self._holder.is_starting() or self._codex.servers.daemon_is_hung:
             pending.missing_since = None
             return False
         pending.missing_since = pending.missing_since or time.monotonic()
-        grace = _GRACE_SECONDS_ELSEWHERE if self._is_held_elsewhere() else _GRACE_SECONDS
+        grace = _GRACE_SECONDS_ELSEWHERE if self._holder.is_held_elsewhere() else _GRACE_SECONDS
         return time.monotonic() - pending.missing_since > grace
 
     async def _settle(self, pending: _Pending) -> None:
@@ -249,10 +215,10 @@ class Delivery:
             self._finish(pending)
             attempt.give_up(f"Codex's queue cannot be read: {error}")
             return
-        entered = await self._entered(pending)
+        entered = await self._holder.entered(pending.attempt.message.message_id)
         if entered:
             self._saw(pending)
-        elif self._is_starting():
+        elif self._holder.is_starting():
             return
         elif entered is None:
             attempt.give_up("the message is not in Codex's queue, and the session's rollout file proves nothing")
@@ -261,24 +227,6 @@ class Delivery:
         else:
             attempt.defer("it is in neither Codex's queue nor the conversation, so it is sent again", retry_in=0)
         self._finish(pending)
-
-    async def _entered(self, pending: _Pending) -> bool | None:
-        path = self._codex.rollout(self._thread_id)
-        if not path or not path.exists():  # only a thread with no turn yet has none
-            return None if self._codex.threads.get(self._thread_id) else False
-        return await anyio.to_thread.run_sync(rollout.entered, path, pending.attempt.message.message_id)
-
-    def _last_turn(self) -> rollout.Turn:
-        return rollout.last_turn(self._tail.path) if self._tail else "over"
-
-    def _is_starting(self) -> bool:
-        status = self._codex.servers.status(self._thread_id)
-        if status is not None:
-            return status.get("type") == "active" and self._last_turn() != "running"
-        return self._is_held_elsewhere() and self._last_turn() == "starting"
-
-    def _is_held_elsewhere(self) -> bool:
-        return self._thread_id not in self._codex.servers.loaded and self._codex.home.is_held(self._thread_id)
 
     def _accept(self, pending: _Pending, waiting_for: str) -> None:
         pending.was_queued, pending.was_disturbed, pending.missing_since = True, False, None

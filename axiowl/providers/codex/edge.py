@@ -41,9 +41,6 @@ class CodexEdge(Edge):
                 self._codex = Codex(place, self.host.tasks, self._changed)
         return self._codex
 
-    async def run(self) -> None:
-        self.host.headless.clean_up()
-
     def _changed(self, thread_id: str, is_news: bool) -> None:
         if delivery := self._deliveries.get(thread_id):
             delivery.stir()

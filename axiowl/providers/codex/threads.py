@@ -2,8 +2,8 @@
 
 import os
 import sqlite3
+import threading
 from collections.abc import Callable
-from contextlib import closing
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -38,56 +38,84 @@ class Thread(NamedTuple):
         return Session(self.edge, self.id, self.name, self.cwd, live, problem, self.permissions)
 
 
+class _Index:
+    """Codex's own table of threads, kept open because opening it takes a millisecond. Raises `sqlite3.Error`."""
+
+    def __init__(self, path: Path) -> None:
+        self._folder, self._opened_at = path.parent, _changed_at(path.parent)
+        uri = f"{path.absolute().as_uri()}?mode=ro"
+        self._connection = sqlite3.connect(uri, uri=True, timeout=0.2, check_same_thread=False)
+        self._connection.text_factory = lambda raw: raw.decode(errors="replace")
+        self._select = ""
+        self._all: tuple[object, list[Thread]] = None, []
+
+    def is_current(self) -> bool:
+        """Codex replaces the file after damage, and starts another after an upgrade."""
+        return _changed_at(self._folder) == self._opened_at
+
+    def get(self, thread_id: str) -> Thread | None:
+        return next(iter(self._threads("WHERE id = ?", thread_id)), None)
+
+    def all(self) -> list[Thread]:
+        version = self._connection.execute("PRAGMA data_version").fetchall()
+        if version != self._all[0]:
+            self._all = version, self._threads("")
+        return self._all[1]
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _threads(self, clause: str, *values: str) -> list[Thread]:
+        if not self._select:
+            present = {row[1] for row in self._connection.execute("PRAGMA table_info(threads)")}
+            cells = (f"coalesce(cast({name} AS TEXT), '')" if name in present else "''" for name in _COLUMNS.split())
+            self._select = f"SELECT {', '.join(cells)} FROM threads"
+        return [_from_row(*row) for row in self._connection.execute(f"{self._select} {clause}", values)]
+
+
 class Threads:
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._index: tuple[sqlite3.Connection, str] | None = None  # kept open: opening takes a millisecond
+        self._indexes: dict[str, _Index] = {}  # one for each use, so that a listing holds up no look-up
+        self._listing = threading.Lock()
         self._from_rollouts: dict[str, Thread] = {}  # while the index cannot be read
 
     def get(self, thread_id: str) -> Thread | None:
         """None for a thread with neither a turn nor a name."""
         try:
-            self._index = self._index or self._open()
-            connection, select = self._index
-            rows = connection.execute(f"{select} WHERE id = ?", (thread_id,)).fetchall()
+            return self._index("get").get(thread_id)
         except sqlite3.Error:
-            self.close()
+            self._close("get")
             return self._from_rollouts.get(thread_id) or self._find_rollout(thread_id)
-        if not rows:
-            self.close()  # Codex may have moved on to a new file
-        return _from_row(*rows[0]) if rows else None
-
-    def close(self) -> None:
-        if self._index:
-            self._index[0].close()
-        self._index = None
 
     def sessions(self, live: set[str]) -> tuple[list[Session], list[str]]:
         """Every session, and what could not be read. It blocks, and may run in a worker thread."""
         problems: list[str] = []
-        try:
-            connection, select = self._open()
-            with closing(connection):
-                threads = [_from_row(*row) for row in connection.execute(select)]
-            self._from_rollouts = {}
-        except sqlite3.Error as error:
-            if (index := self._home.database("state")).exists():
-                problems.append(f"{index} cannot be read ({error}); sessions were read from their rollout files")
-            threads = self._read_rollouts(problems)
+        with self._listing:
+            try:
+                threads, self._from_rollouts = self._index("all").all(), {}
+            except sqlite3.Error as error:
+                self._close("all")
+                if (index := self._home.database("state")).exists():
+                    problems.append(f"{index} cannot be read ({error}); sessions were read from their rollout files")
+                threads = self._read_rollouts(problems)
         is_folder = cache(os.path.isdir)
         return [each.session(each.id in live, is_folder) for each in threads if not each.is_helper], problems
 
-    def _open(self) -> tuple[sqlite3.Connection, str]:
-        uri = f"{self._home.database('state').absolute().as_uri()}?mode=ro"
-        connection = sqlite3.connect(uri, uri=True, timeout=0.2)
-        connection.text_factory = lambda raw: raw.decode(errors="replace")
-        try:
-            present = {row[1] for row in connection.execute("PRAGMA table_info(threads)")}
-        except sqlite3.Error:
-            connection.close()
-            raise
-        columns = (f"coalesce(cast({name} AS TEXT), '')" if name in present else "''" for name in _COLUMNS.split())
-        return connection, f"SELECT {', '.join(columns)} FROM threads"
+    def close(self) -> None:
+        self._close("get")
+        with self._listing:
+            self._close("all")
+
+    def _index(self, use: str) -> _Index:
+        if use not in self._indexes or not self._indexes[use].is_current():
+            self._close(use)
+            self._indexes[use] = _Index(self._home.database("state"))
+        return self._indexes[use]
+
+    def _close(self, use: str) -> None:
+        if index := self._indexes.pop(use, None):
+            index.close()
 
     def _read_rollouts(self, problems: list[str]) -> list[Thread]:
         known = {thread.rollout: thread for thread in self._from_rollouts.values()}
@@ -146,6 +174,13 @@ def _from_rollout(path: Path) -> Thread | None:
     if not isinstance(meta, dict) or not _text(meta, "id"):
         return None
     return from_server(meta | {"path": str(path)})
+
+
+def _changed_at(folder: Path) -> int:
+    try:
+        return folder.stat().st_mtime_ns
+    except OSError:
+        return 0
 
 
 def _text(record: dict[str, Any], key: str) -> str:

@@ -127,6 +127,16 @@ async def test_a_corrupt_index_hides_no_session(edge, files):
     assert [str(files.index) in findings.problems[0], torn in findings.problems[1]] == [True, True]
 
 
+async def test_a_later_pass_shows_what_changed(edge, files, tmp_path):
+    (tmp_path / "work").mkdir()
+    first = files.add(cwd=str(tmp_path / "work"))
+    assert not (await found(edge))[first].problem
+    second = files.add()
+    assert set(await found(edge)) == {first, second}
+    (tmp_path / "work").rmdir()
+    assert "is gone" in (await found(edge))[first].problem
+
+
 async def test_every_generated_session_is_found(edge, tmp_path):
     populate(tmp_path, 60, 0)
     assert {session.title for session in (await found(edge)).values()} == {f"Codex task {n}" for n in range(60)}
