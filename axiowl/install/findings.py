@@ -39,16 +39,16 @@ def failure(section: str, name: str, detail: str, fix: str) -> Finding:
 class ImpatientCaller(Caller):
     def __init__(self, layout: Layout, seconds: float = _ANSWER_SECONDS) -> None:
         super().__init__(layout)
-        self._seconds = seconds
+        self.seconds = seconds
 
     def next(self) -> tuple[int, bool, Any]:
-        timer = threading.Timer(self._seconds, self.interrupt)
+        timer = threading.Timer(self.seconds, self.interrupt)
         timer.start()
         try:
             return super().next()
         except Interrupted:
             if self._interrupted:
-                raise AxiOwlError(f"no answer in {self._seconds:g} s") from None
+                raise AxiOwlError(f"no answer in {self.seconds:g} s") from None
             raise
         finally:
             timer.cancel()
