@@ -13,7 +13,7 @@ _PARAMETERS = (
     Parameter(
         "providers",
         many=True,
-        metavar="[PROVIDER]...",
+        metavar="PROVIDER",
         completes="provider",
         help="Such as codex or claude. By default, every provider on this machine.",
     ),

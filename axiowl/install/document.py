@@ -69,11 +69,10 @@ class Document(ABC):
         return value
 
     def set(self, keys: Keys, value: Any) -> None:
-        meant = parent = copy.deepcopy(self.data)
-        for depth, key in enumerate(keys[:-1], 1):
-            parent = parent.setdefault(key, {})
-            if not isinstance(parent, dict):
+        for depth in range(1, len(keys)):
+            if (holder := self.get(keys[:depth])) is not ABSENT and not isinstance(holder, dict):
                 raise ValueError(f"{'.'.join(keys[:depth])} does not hold named settings")
+        meant, parent = self._draft(keys[:-1])
         parent[keys[-1]] = value
         self._adopt(self._with_value(keys, value), meant)
 
@@ -106,8 +105,10 @@ class Document(ABC):
             self.text = text
 
     def _draft(self, keys: Keys) -> tuple[dict[str, Any], Any]:
-        whole = part = copy.deepcopy(self.data)
+        """A copy of the data, and its part at these keys, which is free to change."""
+        whole = part = dict(self.data)
         for key in keys:
+            part[key] = copy.copy(part.get(key, {}))
             part = part[key]
         return whole, part
 

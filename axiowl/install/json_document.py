@@ -2,14 +2,16 @@
 
 import json
 import re
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from axiowl.install.document import Document, Keys, Splice, nested
 
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 _COMMENT = r"//[^\r\n]*|/\*.*?\*/"
-_COMMENTS = re.compile(rf"{_STRING}|({_COMMENT})", re.DOTALL)
-_TRAILING_COMMAS = re.compile(rf"{_STRING}|[\[{{]\s*,|(,)(?=\s*[\]}}])")
+# Each passes over long stretches at a time, since a settings file can have megabytes.
+_COMMENTS = re.compile(rf'(?:{_STRING}|[^"/]+){{1,999}}|({_COMMENT})', re.DOTALL)
+_TRAILING_COMMAS = re.compile(rf'(?:{_STRING}|[^",\[{{]+|[\[{{]\s*,?|,(?!\s*[\]}}])){{1,999}}|(,)')
 _COMMENTS_TO_LINE_END = re.compile(r"(?:[ \t]|/\*(?:(?!\*/).)*\*/)*(?://[^\r\n]*)?(?=[\r\n])", re.DOTALL)
 _FILLER = re.compile(r"[\s,:]*")
 _decode_at = json.JSONDecoder().raw_decode
@@ -28,6 +30,7 @@ class _Container(NamedTuple):
     closing: int
 
 
+@lru_cache(2)
 def _blank(pattern: re.Pattern[str], text: str) -> str:
     """Spaces in place of the pattern's group, so that every position stays what it was."""
     return pattern.sub(lambda found: re.sub(r"[^\r\n]", " ", found[1]) if found[1] else found[0], text)
@@ -36,7 +39,10 @@ def _blank(pattern: re.Pattern[str], text: str) -> str:
 class JsonDocument(Document):
     def _parse(self, text: str) -> dict[str, Any]:
         strict = _blank(_TRAILING_COMMAS, _blank(_COMMENTS, text))
-        data = json.loads(strict) if strict.strip() else {}
+        try:
+            data = json.loads(strict) if strict.strip() else {}
+        except json.JSONDecodeError as error:
+            raise ValueError(f"it is not valid JSON ({error.msg} at line {error.lineno}, column {error.colno})") from None
         if not isinstance(data, dict):
             raise ValueError("it does not hold a JSON object")
         return data

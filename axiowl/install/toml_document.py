@@ -80,7 +80,10 @@ def _dotted(keys: Keys) -> str:
 
 class TomlDocument(Document):
     def _parse(self, text: str) -> dict[str, Any]:
-        return tomllib.loads(text)
+        try:
+            return tomllib.loads(text)
+        except tomllib.TOMLDecodeError as error:
+            raise ValueError(f"it is not valid TOML: {error}") from None
 
     def _with_value(self, keys: Keys, value: Any) -> str:
         statements = _split(self.text)

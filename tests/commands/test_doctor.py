@@ -12,7 +12,7 @@ from axiowl.core.messages import Message
 from axiowl.install.findings import ImpatientCaller
 from axiowl.install.registry_checks import check_mail, check_rows
 from axiowl.system.paths import Layout
-from tests.install.machine import move_axiowl, pretend_codex
+from tests.install.machine import move_axiowl, pretend
 
 
 def checks(sandbox, **options):
@@ -33,23 +33,23 @@ def test_the_round_trip_is_real_and_leaves_nothing(sandbox):
 
 
 def test_each_failure_comes_with_the_command_that_mends_it(sandbox):
-    pretend_codex(sandbox)
+    pretend(sandbox, "claude")
     (missing,) = failures(sandbox)
     assert "missing from" in missing["detail"]
     sandbox.run(*shlex.split(missing["fix"])[1:])
     found = checks(sandbox)
-    assert found["codex", "version"]["detail"].startswith("codex-cli 9.9.9")
-    assert str(sandbox.axiowl.resolve()) in found["codex", "MCP entry and settings"]["detail"]
-    assert found["codex", "verified against"]["detail"].startswith("Codex")
+    assert found["claude", "version"]["detail"].startswith("version 9.9.9")
+    assert str(sandbox.axiowl.resolve()) in found["claude", "MCP entry and settings"]["detail"]
+    assert found["claude", "verified against"]["detail"].startswith("Claude Code")
 
     move_axiowl(sandbox)
     text = sandbox.run("doctor", check=1).stdout
     assert "FAIL MCP entry and settings: out of date, or for another executable" in text
-    assert "Next: axiowl install codex" in text
+    assert "Next: axiowl install claude" in text
 
 
 def test_a_broken_program_and_a_broken_file_are_named(sandbox):
-    config = pretend_codex(sandbox, "echo no such module >&2; exit 7")
+    config = pretend(sandbox, "claude", "echo no such module >&2; exit 7") / "settings.json"
     config.write_text("[open")
     program, settings = failures(sandbox)
     assert "exit code 7: no such module" in program["detail"]
@@ -119,18 +119,18 @@ def test_mail_is_stuck_after_ten_minutes():
 
 
 def test_the_inventory_fails_a_provider_with_no_sendable_row_and_counts_remote_rows_apart(sandbox):
-    def codex(**options):
+    def counts(**options):
         found = sandbox.json("doctor", "inventory", **options)
         (stock,) = (each for each in found["providers"] if each["present"])
         return stock["provider"], stock["rows"], stock["local_sendable"], found["remote_rows"]
 
     assert "no provider was found" in sandbox.run("doctor", "inventory", check=1).stdout
-    pretend_codex(sandbox)
+    pretend(sandbox, "claude")
     (sandbox.bin / "ssh").symlink_to("/bin/false")  # so that nothing is dialled
     sandbox.run("registry", "add-node", "--id", "far", "--host", "far.invalid")
     sandbox.run("registry", "add-agent", "--name", "there", "--provider", "remote", "--node", "far", "--session", "1")
-    assert codex(check=1) == ("codex", 0, 0, 1)
-    sandbox.run("registry", "add-agent", "--name", "here", "--provider", "codex_cli", "--session", uuid.uuid4())
-    assert codex() == ("codex", 1, 1, 1)
+    assert counts(check=1) == ("claude", 0, 0, 1)
+    sandbox.run("registry", "add-agent", "--name", "here", "--provider", "claude_code_cli", "--session", uuid.uuid4())
+    assert counts() == ("claude", 1, 1, 1)
     sandbox.run("registry", "disable", "here")
-    assert "FAIL codex | rows=1 | local_sendable=0" in sandbox.run("doctor", "inventory", check=1).stdout
+    assert "FAIL claude | rows=1 | local_sendable=0" in sandbox.run("doctor", "inventory", check=1).stdout

@@ -3,12 +3,12 @@
 import shutil
 
 
-def pretend_codex(sandbox, script="echo codex-cli 9.9.9"):
-    """Returns the path of its settings."""
-    program = sandbox.bin / "codex"
+def pretend(sandbox, name, script="echo version 9.9.9"):
+    """Put a program on PATH. Returns its home folder."""
+    program = sandbox.bin / name
     program.write_text(f"#!/bin/sh\n{script}\n")
     program.chmod(0o755)
-    return sandbox.folder("home/.codex") / "config.toml"
+    return sandbox.folder(f"home/.{name}")
 
 
 def move_axiowl(sandbox):
