@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from typing import Any
 
 from axiowl.core.errors import AxiOwlError
 from axiowl.core.ids import new_message_id
@@ -29,7 +30,8 @@ def examine(layout: Layout) -> Iterator[Finding]:
             yield from check_rows(caller.call("list_agents", {"include_all": True, "refresh": False}))
             with closing(Reader(layout.store)) as reader:
                 yield from check_mail(messages.select(reader, "WHERE phase != 'settled' ORDER BY seq"), time.time())
-            yield from _health(caller)  # last, so that it covers the edges that these checks started
+            # Last, so that it covers the edges that these checks started.
+            yield from check_health(caller.call("status", {}), layout)
     except AxiOwlError as error:
         yield failure(_SERVICE, "answers", str(error), "axiowl service stop && axiowl service run")
 
@@ -60,15 +62,14 @@ def _providers(caller: Caller) -> Iterator[Finding]:
         yield (good if chosen else warning)("providers", "not on this machine", absent)
 
 
-def _health(caller: Caller) -> Iterator[Finding]:
-    status = caller.call("status", {})
+def check_health(status: dict[str, Any], layout: Layout) -> Iterator[Finding]:
     if status["store_error"]:
         yield failure("health", "store", status["store_error"], RESTART)
     troubled = [actor for actor in status["actors"] if actor["restarts"] or actor["state"] in ("down", "restarting")]
     for actor in troubled:
         detail = f"{actor['state']} after {actor['restarts']} crashes, the last: {actor['last_error']}"
         if actor["state"] in ("down", "restarting"):
-            yield failure("health", actor["name"], f"{detail}; see {caller.layout.service_log}", RESTART)
+            yield failure("health", actor["name"], f"{detail}; see {layout.service_log}", RESTART)
         else:
             yield warning("health", actor["name"], detail, "axiowl support-bundle")
     if not troubled:

@@ -42,7 +42,9 @@ class JsonDocument(Document):
         try:
             data = json.loads(strict) if strict.strip() else {}
         except json.JSONDecodeError as error:
-            raise ValueError(f"it is not valid JSON ({error.msg} at line {error.lineno}, column {error.colno})") from None
+            raise ValueError(
+                f"it is not valid JSON ({error.msg} at line {error.lineno}, column {error.colno})"
+            ) from None
         if not isinstance(data, dict):
             raise ValueError("it does not hold a JSON object")
         return data

@@ -9,6 +9,7 @@ import pytest
 
 from axiowl.core.errors import AxiOwlError
 from axiowl.core.messages import Message
+from axiowl.install.doctor import check_health
 from axiowl.install.findings import ImpatientCaller
 from axiowl.install.registry_checks import check_mail, check_rows
 from axiowl.system.paths import Layout
@@ -20,7 +21,7 @@ def checks(sandbox, **options):
 
 
 def failures(sandbox):
-    return [check for check in checks(sandbox, check=1).values() if not check["ok"]]
+    return [check for check in sandbox.json("doctor", check=1)["checks"] if not check["ok"]]
 
 
 def test_the_round_trip_is_real_and_leaves_nothing(sandbox):
@@ -51,7 +52,7 @@ def test_each_failure_comes_with_the_command_that_mends_it(sandbox):
 def test_a_broken_program_and_a_broken_file_are_named(sandbox):
     config = pretend(sandbox, "claude", "echo no such module >&2; exit 7") / "settings.json"
     config.write_text("[open")
-    program, settings = failures(sandbox)
+    program, settings, _ = failures(sandbox)
     assert "exit code 7: no such module" in program["detail"]
     assert str(config) in settings["detail"]
 
@@ -72,6 +73,15 @@ def test_a_service_that_hangs_is_given_up(sandbox):
         with pytest.raises(AxiOwlError, match="no answer in"):
             caller.call("status", {})
         service.send_signal(signal.SIGCONT)
+
+
+def test_an_actor_that_is_down_fails_and_one_that_came_back_is_a_warning():
+    actors = [
+        {"name": name, "state": state, "restarts": restarts, "last_error": "killed"}
+        for name, state, restarts in [("registry", "running", 0), ("mcp", "running", 1), ("codex", "down", 6)]
+    ]
+    found = check_health({"store_error": "the disk is full", "actors": actors}, Layout("/state"))
+    assert {each.name: each.level for each in found} == {"store": "failure", "mcp": "warning", "codex": "failure"}
 
 
 def row(name, **fields):

@@ -78,6 +78,27 @@ def test_an_answer_from_the_wrong_session_fails_by_name(team):
     assert f"FAIL claude_code_cli {asked.name}: the wrong session replied: {other.name}" in output
 
 
+def test_doctor_shows_waiting_mail_and_what_withdraws_it(team):
+    sandbox, sessions = team
+    session = sessions["claude_code_cli"]
+
+    def mail():
+        return next(check for check in sandbox.json("doctor")["checks"] if check["section"] == "mail")
+
+    session.wait_idle()
+    session.close()
+    try:
+        sent = sandbox.json("send", "--from", "me", "--to", session.id, "--body", "later", "--if-closed", "wait")
+        reason = sandbox.wait_receipt(sent["message_id"], waiting_for=bool)["waiting_for"]
+        found = mail()
+        assert reason in found["detail"]
+        sandbox.run(*found["fix"].split()[1:])
+        assert mail()["detail"] == "none"
+    finally:
+        session.reopen()
+        session.call_tool("axiowl_whoami")
+
+
 def test_install_names_the_live_sessions_that_need_a_restart(team):
     sandbox, _ = team
     sandbox.run("uninstall", "claude")
