@@ -1,0 +1,160 @@
+// All that the edge can ask of this window. `operations.py` describes the requests and their outcomes.
+"use strict";
+
+const { setTimeout: sleep } = require("node:timers/promises");
+const person = require("./person.cjs");
+const workbench = require("./workbench.cjs");
+
+const ANSWER_MS = 20_000;
+const OPEN_MS = 3_000;
+const PROOF_MS = 10_000;
+const REMEMBERED = 1_000;
+
+const submissions = new Map(); // message id -> the promise of its outcome
+let lastJob = Promise.resolve();
+
+/** Ends a job before anything was submitted. */
+class Obstacle extends Error {}
+
+function inTime(promise) {
+  const late = sleep(ANSWER_MS, null, { ref: false }).then(() => Promise.reject(new Obstacle("unresponsive")));
+  return Promise.race([promise, late]);
+}
+
+/** One job at a time, since a window has one current chat. A job that throws has submitted nothing. */
+function inTurn(job) {
+  lastJob = lastJob
+    .then(job)
+    .catch((error) => (error instanceof Obstacle ? { kind: error.message } : { kind: "broken", detail: error.message }));
+  return lastJob;
+}
+
+async function poll(find, milliseconds) {
+  const deadline = Date.now() + milliseconds;
+  for (let pause = 5; ; pause = Math.min(pause * 2, 500)) {
+    const found = await find();
+    if (found || Date.now() > deadline) return found;
+    await sleep(pause);
+  }
+}
+
+/** An export names no session, so a chat is known by its requests or, if it has none, by its tab's title. */
+function isTarget(requests, { request_ids: known = [], title }) {
+  if (known.length) return Boolean(requests?.some(({ id }) => known.includes(id)));
+  return requests?.length === 0 && workbench.activeTab()?.label === title;
+}
+
+/** The target's requests, if it is the current chat. */
+async function readTarget(target) {
+  const requests = await inTime(workbench.readChat());
+  return isTarget(requests, target) ? requests : null;
+}
+
+/** Returns where the focus is, if it may be moved now. */
+async function claimFocus() {
+  const place = await inTime(person.placeOfFocus());
+  if (person.isTyping()) throw new Obstacle("typing");
+  if (person.mayTypeUnseen(place)) throw new Obstacle("working");
+  return place;
+}
+
+async function requireFree(requests) {
+  if (await inTime(workbench.isBusy(requests))) throw new Obstacle("busy");
+  if (person.isEditing(requests)) throw new Obstacle("editing");
+  if (!workbench.keepsDrafts && person.hasDraft()) throw new Obstacle("draft");
+}
+
+/** Calls `act` while the target is the current chat and is free. The focus moves only if it has to. */
+async function inChat(target, mayOpen, act) {
+  if (person.isTyping()) throw new Obstacle("typing");
+  const actIfFree = async (requests) => {
+    await requireFree(requests);
+    return act(requests);
+  };
+  const current = await readTarget(target);
+  if (current) return actIfFree(current);
+  if (!mayOpen) throw new Obstacle("not_current");
+  const restore = workbench.noteLayout(await claimFocus());
+  return person.asOurDoing(async () => {
+    try {
+      await inTime(workbench.openChat(target.session_id));
+      const opened = await poll(() => readTarget(target), OPEN_MS);
+      if (!opened) throw new Obstacle("missing");
+      return await actIfFree(opened);
+    } finally {
+      await inTime(restore()).catch(() => {});
+    }
+  });
+}
+
+/** Never throws, because the text may be in the chat whatever goes wrong. */
+async function submitAndConfirm(target, text, before) {
+  const isOurs = (request) => request.text.includes(text.trim()) && !before.some(({ id }) => id === request.id);
+  const look = async () => {
+    const requests = await inTime(workbench.readChat());
+    const ours = requests?.findLast(isOurs);
+    if (!ours) return null;
+    if (!before.length) return { kind: "unconfirmed" }; // only its file can tell which chat this is
+    return { kind: isTarget(requests, target) ? "entered" : "strayed", detail: ours.id };
+  };
+  try {
+    await inTime(workbench.submit(text));
+    return (await poll(look, PROOF_MS)) ?? { kind: "unconfirmed" };
+  } catch {
+    return { kind: "unconfirmed" };
+  }
+}
+
+/** `/rename` calls no model and leaves no request. The edge confirms it in the chat's file. */
+async function giveTitle(title) {
+  await inTime(workbench.submit(`/rename ${title}`));
+  await poll(() => workbench.activeTab()?.label === title, OPEN_MS);
+  return { kind: "unconfirmed" };
+}
+
+module.exports = {
+  submit({ message_id: messageId, target, text, may_open: mayOpen }) {
+    const outcome = inTurn(() => inChat(target, mayOpen, (before) => submitAndConfirm(target, text, before)));
+    submissions.delete(messageId);
+    submissions.set(messageId, outcome);
+    if (submissions.size > REMEMBERED) submissions.delete(submissions.keys().next().value);
+    return outcome;
+  },
+
+  recall({ message_id: messageId }) {
+    return submissions.get(messageId) ?? { kind: submissions.size < REMEMBERED ? "never_asked" : "unconfirmed" };
+  },
+
+  look: ({ target }) => inTurn(async () => ({ kind: (await readTarget(target)) ? "current" : "not_current" })),
+
+  async await_chance({ target, may_open: mayOpen }, { signal }) {
+    const tryOut = async () => {
+      if (person.isTyping()) throw new Obstacle("typing");
+      const current = await readTarget(target);
+      if (!current && !mayOpen) throw new Obstacle("not_current");
+      await (current ? requireFree(current) : claimFocus());
+      return { kind: "free" };
+    };
+    for (let took = 0; ; ) {
+      await sleep(Math.max(250, 10 * took), null, { signal }); // a long chat is slow to export
+      const began = Date.now();
+      if ((await inTurn(tryOut)).kind === "free") return { kind: "free" };
+      took = Date.now() - began;
+    }
+  },
+
+  retitle: ({ target, title }) => inTurn(() => inChat(target, true, () => giveTitle(title))),
+
+  new_chat: ({ title }) =>
+    inTurn(async () => {
+      await claimFocus();
+      return person.asOurDoing(async () => {
+        await inTime(workbench.openNewChat());
+        if (!(await poll(async () => (await inTime(workbench.readChat()))?.length === 0, OPEN_MS))) {
+          throw new Obstacle("missing");
+        }
+        await requireFree([]);
+        return giveTitle(title);
+      });
+    }),
+};
