@@ -1,0 +1,105 @@
+"""AxiOwl and hcom side by side, with no provider: a send, the rate, and waking a reader. Both are durable."""
+
+import json
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from bench.figures import interleaved, median, options, p95, process, ratio, row, timed, timings
+from tests.harness.mcp_lines import LineHost
+from tests.harness.sandbox import Sandbox
+
+SENDERS = 8
+BODY = "Please look at the failing test in the parser, and tell me what you find. " * 3
+
+
+class Hcom:
+    def __init__(self, sandbox: Sandbox, program):
+        self.sandbox, self.program = sandbox, program
+        # Its daily update check goes to a port on which nothing listens.
+        sandbox.env |= {"HCOM_DIR": str(sandbox.home / ".hcom"), "ALL_PROXY": "http://127.0.0.1:9"}
+        for name in "bob", *(f"sender{number}" for number in range(SENDERS)):
+            process(sandbox, program, "start", "--as", name)()
+
+    def send(self, body: str = BODY, number: int = 0) -> None:
+        process(self.sandbox, self.program, "send", "@bob", "--name", f"sender{number}", "--quiet", "--", body)()
+
+    def listen(self, seconds: int) -> subprocess.Popen:
+        command = [self.program, "listen", "--name", "bob", "--json", "--timeout", seconds]
+        return self.sandbox.spawn(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+
+    def drain(self) -> list[str]:
+        bodies = []
+        while lines := self.listen(1).communicate()[0].splitlines():
+            bodies += [json.loads(line)["text"] for line in lines]
+        return bodies
+
+
+class AxiOwl:
+    def __init__(self, sandbox: Sandbox):
+        self.sandbox = sandbox
+        sandbox.run("registry", "add-agent", "--name", "bob", "--provider", "mailbox")
+        self.hosts = [LineHost(sandbox, "--mailbox", f"sender{number}") for number in range(SENDERS)]
+
+    def send(self, body: str = BODY, number: int = 0) -> None:
+        assert not self.hosts[number].call("axiowl_send_message", to="bob", body=body)["isError"]
+
+    def listen(self, seconds: int) -> subprocess.Popen:
+        return self.sandbox.popen("inbox", "bob", "--wait", "--json", "--timeout", seconds)
+
+    def drain(self) -> list[str]:
+        return [letter["body"] for letter in self.sandbox.json("inbox", "bob")]
+
+
+def rate(peer, each: int) -> float:
+    """Messages a second. Every one is then read back."""
+
+    def sender(number: int) -> None:
+        for index in range(each):
+            peer.send(f"{number} {index} {BODY}", number)
+
+    with ThreadPoolExecutor(SENDERS) as threads:
+        milliseconds = timed(lambda: list(threads.map(sender, range(SENDERS))))
+    bodies = peer.drain()
+    assert len(bodies) == len(set(bodies)) == SENDERS * each
+    return SENDERS * each / milliseconds * 1000
+
+
+def until_printed(peer) -> float:
+    listener = peer.listen(20)
+    time.sleep(0.3)  # neither says when it has begun to wait
+    with ThreadPoolExecutor(1) as threads:
+        printed = threads.submit(lambda: (listener.stdout.readline(), time.perf_counter()))
+        time.sleep(0.01)
+        start = time.perf_counter()
+        peer.send()
+        line, moment = printed.result()
+    assert BODY.strip() in line
+    listener.communicate()
+    return (moment - start) * 1000
+
+
+def main() -> None:
+    chosen = options(__doc__, runs=300)
+    with Sandbox(chosen.axiowl) as first, Sandbox(chosen.axiowl) as second:
+        ours, theirs = AxiOwl(first), Hcom(second, chosen.hcom)
+
+        a, b = timings(chosen.runs, ours.send, theirs.send, warm_up=20)
+        for name, of in ("median", median), ("p95", p95):
+            value, text = ratio(a, b, of)
+            row(f"an agent's send, {name}", f"{of(a):.2f} ms; hcom {of(b):.2f} ms; {text}", "0.5x", value <= 0.5)
+        row("an MCP send, median", f"{median(a):.2f} ms", "2.5 ms", median(a) <= 2.5)
+        ours.drain(), theirs.drain()
+
+        a, b = interleaved(5, lambda: rate(ours, 500), lambda: rate(theirs, 50), warm_up=1)
+        value, text = ratio(a, b)
+        row("messages/s, 8 senders over MCP", f"{median(a):,.0f}; hcom {median(b):,.0f}; {text}", "10x", value >= 10)
+
+        a, b = interleaved(chosen.runs // 10, lambda: until_printed(ours), lambda: until_printed(theirs))
+        value, text = ratio(a, b)
+        result = f"{median(a):.2f} ms; hcom {median(b):.2f} ms; {text}"
+        row("a send until a waiting reader prints it", result, "0.5x", value <= 0.5)
+
+
+if __name__ == "__main__":
+    main()
