@@ -134,9 +134,9 @@ def test_the_inventory_fails_a_provider_with_no_sendable_row_and_counts_remote_r
         (stock,) = (each for each in found["providers"] if each["present"])
         return stock["provider"], stock["rows"], stock["local_sendable"], found["remote_rows"]
 
+    (sandbox.bin / "ssh").symlink_to("/bin/false")  # so that nothing is dialled
     assert "no provider was found" in sandbox.run("doctor", "inventory", check=1).stdout
     pretend(sandbox, "claude")
-    (sandbox.bin / "ssh").symlink_to("/bin/false")  # so that nothing is dialled
     sandbox.run("registry", "add-node", "--id", "far", "--host", "far.invalid")
     sandbox.run("registry", "add-agent", "--name", "there", "--provider", "remote", "--node", "far", "--session", "1")
     assert counts(check=1) == ("claude", 0, 0, 1)

@@ -52,7 +52,7 @@ def files_outside_the_state(sandbox):
 
 @pytest.mark.parametrize("has_ledger", [True, False])
 def test_every_provider_is_installed_once_and_wholly_undone(sandbox, has_ledger):
-    names = [provider.name for provider in LOCAL_PROVIDERS if "vscode" not in provider.name]
+    names = [provider.name for provider in LOCAL_PROVIDERS]
     for program in ("cursor-agent", "agy"):
         pretend(sandbox, program)
     before = files_outside_the_state(sandbox)
