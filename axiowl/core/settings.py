@@ -18,5 +18,6 @@ class Settings(Struct, frozen=True, kw_only=True):
     log_megabytes: Amount = 20.0
     log_files: Count = 5
     stop_idle_edge_after_minutes: Amount = 30.0
+    park_hook_seconds: Annotated[int, Meta(ge=0, le=3500)] = 0  # how long a turn's last hook waits for mail
     endpoint: Literal["auto", "tcp"] = "auto"
     node_name: str = ""  # what other machines call this one; empty means the host name

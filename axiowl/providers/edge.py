@@ -20,6 +20,7 @@ from axiowl.core.requests import Hook
 from axiowl.core.settings import Settings
 from axiowl.providers.headless import Headless
 from axiowl.system.paths import Layout
+from axiowl.transports.channel import Channel
 
 
 class Host(Protocol):
@@ -30,6 +31,7 @@ class Host(Protocol):
     place: Place  # may be replaced at any time: read it when needed
     folder: Path  # private to this edge, and kept across restarts
     headless: Headless
+    supervisor: Channel  # for requests that stream
     tasks: TaskGroup  # for background work; an exception there restarts the process
 
     async def wake(self, edge: str, session_id: str, node_id: str = ...) -> str | None:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from axiowl.core.hosts import Check, Place
+from axiowl.core.settings import Settings
 from axiowl.system.paths import Layout
 
 SERVER_NAME = "axiowl"
@@ -22,6 +23,7 @@ class Setup(NamedTuple):
     place: Place
     executable: str  # this `axiowl`, absolute
     env: dict[str, str]  # what it needs to find this state root under a filtered environment; often nothing
+    settings: Settings = Settings()
 
 
 class OwnFile(NamedTuple):

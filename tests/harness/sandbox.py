@@ -15,6 +15,7 @@ from tests.harness.waiting import wait_for
 
 AGENT_PROGRAMS = {"codex", "claude", "opencode", "copilot", "code", "code-insiders", "agent", "agy"}
 AGENT_PROGRAMS |= {"cursor", "cursor-agent", "antigravity", "axiowl"}
+AGENT_PROGRAMS |= {"ssh"}  # it finds ~/.ssh through the passwd entry, whatever HOME says
 
 
 class Sandbox:
