@@ -1,9 +1,12 @@
 """The inside of a child process: what the MCP host and the edge hosts have in common."""
 
+import contextlib
 import gc
 import os
 import sys
+import time
 from collections.abc import Callable
+from pathlib import Path
 
 import anyio
 import msgspec
@@ -11,7 +14,10 @@ import zmq
 from anyio.abc import TaskGroup
 
 from axiowl.actors.messages import ChildReady, ChildStart, OpenDoor, Ping
-from axiowl.system.processes import end_group_when_input_closes
+from axiowl.system.liveness import birth_of, is_running
+from axiowl.system.locks import try_lock
+from axiowl.system.paths import Layout
+from axiowl.system.processes import end_group, end_group_when_input_closes
 from axiowl.transports.dialer import Dialer
 from axiowl.transports.dispatch import Dispatcher, handles
 from axiowl.transports.listener import Listener
@@ -44,12 +50,24 @@ class ChildProcess:
         return self._door.address
 
 
+def _outlive_predecessor(path: Path) -> None:
+    """One left by a killed supervisor may be frozen in mid-write, and would make our recovery a lie."""
+    while (lock := try_lock(str(path))) is None:
+        time.sleep(0.02)
+        pid, _, birth = path.read_text().strip().partition(" ")
+        if pid.isdecimal() and is_running(int(pid), birth):
+            end_group(int(pid))
+    with contextlib.suppress(OSError):  # a full disk need not stop the child
+        os.write(lock, f"{os.getpid()} {birth_of(os.getpid())}".ljust(64).encode())
+
+
 def run_child(make: Callable[[ChildStart, TaskGroup], ChildProcess]) -> None:
     line = sys.stdin.buffer.readline()
     if not line:
         return
     start = msgspec.json.decode(line, type=ChildStart)
     end_group_when_input_closes()
+    _outlive_predecessor(Path(Layout(start.root).runtime, f"{start.name}.lock"))
 
     async def main() -> None:
         async with anyio.create_task_group() as tasks:

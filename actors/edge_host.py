@@ -8,6 +8,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from axiowl.actors.child_process import ChildProcess, run_child
+from axiowl.actors.delivery.requests import DeliverBehind
 from axiowl.actors.messages import (
     CheckEdge,
     ChildStart,
@@ -37,6 +38,7 @@ from axiowl.transports.channel import Call
 from axiowl.transports.dispatch import handles
 
 SILENT_ATTEMPT_SECONDS = 180.0
+_DOUBT_SECONDS = 1.0
 
 
 class EdgeHost(ChildProcess):
@@ -48,6 +50,8 @@ class EdgeHost(ChildProcess):
         self.headless = Headless(self.layout, start.name, start.settings.max_headless_resumes)
         self._edge: Edge = import_module(f"axiowl.providers.{start.name}.edge").EDGE(self)
         self.door_owner = self._edge
+        self._at_work: dict[str, anyio.Event] = {}  # by message id; set when that call has ended
+        self._last_in_line: dict[tuple[str, str], str] = {}  # by node and session, until one is deferred
 
     async def run(self) -> None:
         self.tasks.start_soon(self._edge.run)
@@ -67,20 +71,56 @@ class EdgeHost(ChildProcess):
 
     # What the service asks
 
+    @handles(DeliverBehind)
+    async def deliver_behind(self, request: DeliverBehind, call: Call) -> None:
+        message = request.deliver.message
+        lane = message.node_id, message.session_id
+        if request.behind and self._last_in_line.get(lane) != request.behind:
+            call.emit(Report("deferred", retry_in=0))
+            return
+        self._last_in_line[lane] = message.message_id
+        try:
+            await self.deliver(request.deliver, call)
+        except BaseException:
+            self._last_in_line.pop(lane, None)
+            raise
+
     @handles(Deliver)
     async def deliver(self, request: Deliver, call: Call) -> None:
-        if request.step == "deliver" and await self._would_climb(request.message):
-            call.emit(Report("gated", climbing.waiting_for(request.message)))
-            return
+        message_id = request.message.message_id
+        if request.step == "recover" and (earlier := self._at_work.get(message_id)):
+            await earlier.wait()  # a cancelled attempt may still be finishing its write
+        ended = self._at_work[message_id] = anyio.Event()
+        try:
+            if request.step == "deliver" and await self._would_climb(request.message):
+                call.emit(Report("gated", climbing.waiting_for(request.message)))
+            else:
+                if request.step == "recover" and request.message.phase == "watching":
+                    self.tasks.start_soon(self._end_doubt, call)
+                await self._run_step(request, call)
+        finally:
+            ended.set()
+            if self._at_work.get(message_id) is ended:
+                del self._at_work[message_id]
+
+    @staticmethod
+    async def _end_doubt(call: Call) -> None:
+        """Later mail waits for a recovery's first word, and one that only goes on watching has none."""
+        await anyio.sleep(_DOUBT_SECONDS)
+        call.emit(None)
+
+    async def _run_step(self, request: Deliver, call: Call) -> None:
+        message = request.message
         # A session's own call may last as long as its turn does.
-        limit = SILENT_ATTEMPT_SECONDS if request.message.phase == "attempting" else math.inf
-        with anyio.move_on_after(limit) as silence:
+        with anyio.move_on_after(SILENT_ATTEMPT_SECONDS if message.phase == "attempting" else math.inf) as silence:
 
             def report(report: Report) -> None:
                 silence.deadline = math.inf
+                if report.kind == "deferred":
+                    self._last_in_line.pop((message.node_id, message.session_id), None)
                 call.emit(report)
 
-            await getattr(self._edge, request.step)(Attempt(request.message, request.text, report))
+            await getattr(self._edge, request.step)(Attempt(message, request.text, report))
         if silence.cancelled_caught:
             raise AxiOwlError(f"the edge said nothing for {SILENT_ATTEMPT_SECONDS:.0f} s")
 

@@ -42,7 +42,7 @@ class Evidence(Actor):
         self._logs = [Log(path, int(settings.log_megabytes * 1e6), settings.log_files) for path in paths]
         self._unwritten: tuple[list[object], ...] = [], [], []
         self._encoder = msgspec.json.Encoder()
-        self._error: str | None = None
+        self._errors: dict[Log, str] = {}
         self._recent: deque[str] = deque(maxlen=_REMEMBERED)
         self._cursor = time.time_ns()  # never one that an earlier service gave out
         self._news = anyio.Event()
@@ -80,7 +80,7 @@ class Evidence(Actor):
 
     @handles(LogError)
     def log_error(self, _: LogError) -> str | None:
-        return self._error
+        return next(iter(self._errors.values()), None)
 
     @handles(AwaitActivity)
     async def await_activity(self, request: AwaitActivity) -> Activity:
@@ -103,7 +103,7 @@ class Evidence(Actor):
             if records:
                 try:
                     log.append(self._encoder.encode_lines(records))
-                    self._error = None
+                    self._errors.pop(log, None)
                 except OSError as error:  # the store is the promise; a log must not stop the mail
-                    self._error = f"cannot write the logs: {error}; free some disk space or make them writable"
+                    self._errors[log] = f"cannot write the logs: {error}; free some disk space or make them writable"
                 records.clear()

@@ -1,20 +1,40 @@
 """The service's process. It takes the lock before it imports anything heavy, since most racers lose."""
 
+import contextlib
 import os
 import sys
 from collections.abc import Callable
 
 from axiowl.core.errors import AxiOwlError
-from axiowl.system.files import make_private_folder
-from axiowl.system.locks import try_lock
+from axiowl.system.files import make_private_folder, remove_file, require_own
+from axiowl.system.locks import is_locked, try_lock
 from axiowl.system.paths import Layout
+from axiowl.transports.endpoint import Endpoint
 
 
 def take_lock(layout: Layout) -> bool:
     """False if another service has this state root. The lock is held until the process ends."""
     for folder in layout.root, layout.runtime, layout.logs, layout.registry:
         make_private_folder(folder)
-    return try_lock(layout.lock) is not None
+    while try_lock(layout.lock) is None:
+        if is_locked(layout.lock):  # and not by a client that was only looking
+            return False
+    _clear_away_predecessor(layout)
+    return True
+
+
+def _clear_away_predecessor(layout: Layout) -> None:
+    """A killed service leaves its endpoint, and with a long state path a folder of sockets elsewhere."""
+    with contextlib.suppress(OSError):
+        if (left := Endpoint.read(layout)) and left.address.startswith("ipc://"):
+            folder = os.path.dirname(left.address.removeprefix("ipc://"))
+            require_own(folder)
+            if folder == layout.runtime or os.path.basename(folder).startswith("axiowl-"):
+                for name in os.listdir(folder):
+                    if name.endswith(".sock"):
+                        os.unlink(os.path.join(folder, name))
+                os.rmdir(folder)  # fails, as it should, if it holds anything else
+    remove_file(layout.endpoint)
 
 
 def serve(layout: Layout, on_ready: Callable[[], None]) -> None:
@@ -30,15 +50,9 @@ def _run_detached(layout: Layout) -> None:
     from axiowl.system.processes import leave_parent
 
     def let_go_of_starter() -> None:
-        from axiowl.store.logs import rotate
+        from axiowl.store.logs import send_errors_to
 
-        try:
-            rotate(layout.service_log, 2**20, 2)
-            log = os.open(layout.service_log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-        except OSError:
-            log = os.open(os.devnull, os.O_WRONLY)
-        os.dup2(log, 2)
-        os.close(log)
+        send_errors_to(layout.service_log)
 
     try:
         if take_lock(layout):

@@ -1,5 +1,6 @@
 """The supervisor: starts the actors in order, restarts them by policy, and stops them in reverse."""
 
+import contextlib
 import os
 import sys
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from axiowl import __version__
 from axiowl.actors.actor import Actor, Surroundings
 from axiowl.actors.children import Children
 from axiowl.actors.delivery.actor import Delivery
+from axiowl.actors.delivery.requests import WindDown
 from axiowl.actors.discovery import Discovery
 from axiowl.actors.evidence import Evidence
 from axiowl.actors.gateway import Gateway
@@ -18,6 +20,7 @@ from axiowl.actors.messages import ChildHealth, CountRows, CountWaiting, Event, 
 from axiowl.actors.pipeline import Pipeline
 from axiowl.actors.registry import Registry
 from axiowl.actors.restarts import Restarts
+from axiowl.core.errors import AxiOwlError
 from axiowl.core.requests import Health, ServiceStatus, Status, Stop
 from axiowl.transports.bus import Bus, Port
 from axiowl.transports.dispatch import Dispatcher, as_answer, handlers_of, handles
@@ -65,6 +68,9 @@ class Supervisor:
         await self.stopping.wait()
         self._note("service_stopping", pid=os.getpid())
         for actor in reversed(self._actors):
+            if actor.kind is Delivery and actor.is_running:
+                with contextlib.suppress(AxiOwlError), anyio.move_on_after(5):
+                    await self._port.ask(WindDown())
             actor.scope.cancel()
             await actor.stopped.wait()
 

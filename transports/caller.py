@@ -99,7 +99,7 @@ class Caller:
 
     def _receive(self) -> tuple[int, int, str, Any]:
         if self._connection is None:
-            self._connection, _ = connect_or_start(self.layout)
+            self._connection = self._connect()
             self.has_connected = True
             if self._interrupted:
                 raise ConnectionAbortedError
@@ -109,6 +109,11 @@ class Caller:
             frame = self._connection.receive()
             if frame[1] in self._open:
                 return frame
+            if frame[:2] == (ERROR, 0):  # the service could not tell which call it was refusing
+                raise error_from(frame[2], frame[3])
+
+    def _connect(self) -> Connection:
+        return connect_or_start(self.layout)[0]
 
     def _disconnect(self) -> None:
         if self._connection:

@@ -11,6 +11,7 @@ from axiowl.core.limits import FRAME_BYTES
 from axiowl.transports import proof
 from axiowl.transports.channel import Channel, Dispatch
 from axiowl.transports.doors import Doors
+from axiowl.transports.json_size import JSON_VALUES, has_too_many_values
 from axiowl.transports.zsocket import NOBLOCK, SNDMORE, ZSocket
 
 _SRCFD, _RCVMORE = int(zmq.SRCFD), int(zmq.RCVMORE)
@@ -146,6 +147,9 @@ class Listener:
     def _feed_json(peer: _Peer, frame: bytes) -> None:
         """Bridges are plain JavaScript, with no msgpack."""
         peer.speaks_json = True
+        if has_too_many_values(frame):
+            peer.channel.refuse(BadRequest(f"the frame holds over {JSON_VALUES:,} values; send fewer"))
+            return
         try:
             packed = msgspec.msgpack.encode(msgspec.json.decode(frame))
         except (msgspec.DecodeError, RecursionError, UnicodeError, OverflowError) as error:

@@ -13,30 +13,45 @@ from axiowl.transports.wire import CALL
 _START_SECONDS = 30.0
 _STOP_SECONDS = 15.0
 _RETRY_SECONDS = 0.005
+_MAX_REPLACEMENTS = 3  # after a downgrade, a shim from before it can only start older ones
 
 
 def connect_if_running(layout: Layout) -> tuple[Connection, Endpoint] | None:
     try:
         endpoint = Endpoint.read(layout)
-        return (Connection(endpoint.address, endpoint.secret), endpoint) if endpoint else None
+        # A dead service's port may be anybody's by now.
+        if endpoint is None or (endpoint.address.startswith("tcp:") and not _has_service(layout)):
+            return None
+        return Connection(endpoint.address, endpoint.secret), endpoint
     except (ConnectionError, FileNotFoundError):
         return None
-    except TimeoutError:
-        raise NotStarted(
-            f"the AxiOwl service does not answer; end the process whose pid is in {layout.endpoint} and try again"
-        ) from None
+    except OSError as error:
+        if not _has_service(layout):
+            return None  # whatever is wrong with a dead service's endpoint, the next one replaces it
+        if isinstance(error, TimeoutError):
+            advice = f"end the process whose pid is in {layout.endpoint} and try again"
+            raise NotStarted(f"the AxiOwl service does not answer; {advice}") from None
+        raise _unusable(layout, error) from None
+
+
+def _has_service(layout: Layout) -> bool:
+    from axiowl.system.locks import is_locked
+
+    try:
+        return is_locked(layout.lock)
     except OSError as error:
         raise _unusable(layout, error) from None
 
 
 def connect_or_start(layout: Layout) -> tuple[Connection, Endpoint]:
-    deadline = time.monotonic() + _START_SECONDS
+    deadline, replaced = time.monotonic() + _START_SECONDS, 0
     while time.monotonic() < deadline:
         found = connect_if_running(layout)
         if found is None:
             if not launch(layout):
                 time.sleep(_RETRY_SECONDS)
-        elif found[1].is_older_than(__version__):
+        elif found[1].is_older_than(__version__) and replaced < _MAX_REPLACEMENTS:
+            replaced += 1
             stop(layout, *found)
         else:
             return found
@@ -50,12 +65,11 @@ def launch(layout: Layout, *, wait: bool = True) -> bool:
     import subprocess
 
     from axiowl.system.files import make_private_folder
-    from axiowl.system.locks import is_locked
     from axiowl.system.processes import python_module, start_detached
 
     try:
         make_private_folder(layout.root)
-        if is_locked(layout.lock):
+        if _has_service(layout):
             return False
         command = python_module("axiowl.actors.service", layout.root)
         stderr = subprocess.PIPE if wait else subprocess.DEVNULL
@@ -67,15 +81,13 @@ def launch(layout: Layout, *, wait: bool = True) -> bool:
         with process.stderr:
             complaint = process.stderr.read().decode(errors="replace").strip()
         process.poll()
-        if complaint and not is_locked(layout.lock):
+        if complaint and not _has_service(layout):
             raise NotStarted(complaint)
     return True
 
 
 def stop(layout: Layout, connection: Connection, endpoint: Endpoint) -> None:
     """Ask this service to stop, and wait until it has."""
-    from axiowl.system.locks import is_locked
-
     try:
         connection.send(CALL, 1, "stop", {})
         connection.set_timeout(_STOP_SECONDS)
@@ -85,7 +97,7 @@ def stop(layout: Layout, connection: Connection, endpoint: Endpoint) -> None:
     finally:
         connection.close()
     deadline = time.monotonic() + _STOP_SECONDS
-    while is_locked(layout.lock):
+    while _has_service(layout):
         successor = Endpoint.read(layout)
         if successor and successor.pid != endpoint.pid:
             return

@@ -3,6 +3,7 @@
 from anyio.abc import TaskGroup
 
 from axiowl.actors.actor import Actor, Surroundings
+from axiowl.actors.delivery.attempts import Attempts
 from axiowl.actors.delivery.control import Control
 from axiowl.actors.delivery.housekeeping import Housekeeping
 from axiowl.actors.delivery.inboxes import Inboxes
@@ -20,18 +21,19 @@ class Delivery(Actor):
     def __init__(self, around: Surroundings, port: Port, tasks: TaskGroup) -> None:
         super().__init__(around, port, tasks)
         self._ledger = ledger = Ledger(around.reader, around.writer, port)
-        self._lanes = lanes = Lanes(ledger, port, tasks)
+        lanes = Lanes(ledger, tasks)
+        attempts = Attempts(ledger, lanes, port, tasks)
         waiters = Waiters(ledger, lanes, tasks)
-        intake = Intake(ledger, lanes, waiters, around.settings)
+        intake = Intake(ledger, lanes, attempts, waiters, around.settings)
         self.parts = (
             intake,
             lanes,
             waiters,
-            Inboxes(ledger, lanes, around.settings),
-            Control(ledger, lanes, waiters, port),
+            Inboxes(ledger, lanes, attempts, around.settings),
+            Control(ledger, attempts, waiters, port),
         )
         self._housekeeping = Housekeeping(ledger, around.settings)
-        lanes.resume()
+        attempts.resume()
 
     async def run(self) -> None:
         await self._housekeeping.run()

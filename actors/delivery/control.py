@@ -4,7 +4,7 @@ import anyio
 from msgspec.structs import replace
 
 from axiowl.actors.actor import ask_child
-from axiowl.actors.delivery.lanes import Lanes
+from axiowl.actors.delivery.attempts import Attempts
 from axiowl.actors.delivery.ledger import Ledger
 from axiowl.actors.delivery.waiters import Waiters
 from axiowl.actors.messages import CountWaiting, ReleaseMessage, ResetChain, Withdraw
@@ -24,8 +24,8 @@ _WITHDRAW_SECONDS = 20.0
 
 
 class Control:
-    def __init__(self, ledger: Ledger, lanes: Lanes, waiters: Waiters, port: Port) -> None:
-        self._ledger, self._lanes, self._waiters, self._port = ledger, lanes, waiters, port
+    def __init__(self, ledger: Ledger, attempts: Attempts, waiters: Waiters, port: Port) -> None:
+        self._ledger, self._attempts, self._waiters, self._port = ledger, attempts, waiters, port
         self._cancelling: dict[str, anyio.Event] = {}
         ledger.on_changed.append(self._on_changed)
 
@@ -38,8 +38,9 @@ class Control:
                 await self._cancelling.setdefault(message_id, anyio.Event()).wait()
             self._cancelling.pop(message_id, None)
             message = self._ledger.find(message_id)
-        if message.phase in ("queued", "gated") or await self._withdraw(message):
-            self._ledger.apply(message_id, Report("failed", CANCELLED), tell_sender=False)
+        with self._attempts.reports_postponed(message_id):
+            if message.phase in ("queued", "gated") or await self._withdraw(message):
+                self._ledger.apply(message_id, Report("failed", CANCELLED), tell_sender=False)
         await self._ledger.writer.commit([])
         message = self._ledger.find(message_id)
         if message.error != CANCELLED:
@@ -56,7 +57,7 @@ class Control:
             return False
         with anyio.move_on_after(_WITHDRAW_SECONDS, shield=True):
             if await ask_child(self._port, BY_EDGE[message.provider].name, Withdraw(message)):
-                self._lanes.stop_edge(message.message_id)
+                self._attempts.stop_edge(message.message_id)
                 return True
         return False
 

@@ -16,8 +16,8 @@ from axiowl.core.settings import Settings
 from axiowl.store import messages as table
 
 ALWAYS_KEPT = 10_000
-_LONGEST_TICK_SECONDS = 600.0
-_FIRST_TICK_SECONDS = 5.0
+LONGEST_TICK_SECONDS = 600.0
+FIRST_TICK_SECONDS = 5.0
 _BATCH = 200
 
 
@@ -27,10 +27,10 @@ class Housekeeping:
         self._expiry = settings.expire_waiting_after_hours * 3600
 
     async def run(self) -> None:
-        tick = min(_LONGEST_TICK_SECONDS, self._expiry / 4)
-        pause = min(tick, _FIRST_TICK_SECONDS)
+        tick = min(LONGEST_TICK_SECONDS, self._expiry / 4)
+        pause = min(tick, FIRST_TICK_SECONDS)
         while True:
-            known = table.last_seq(self._ledger.reader)
+            known = self._ledger.last_seq
             await anyio.sleep(pause)
             try:
                 await self._expire(pause, known)
@@ -59,7 +59,8 @@ class Housekeeping:
         over_count = last - settings.keep_messages_count
         cutoff, after = now - settings.keep_messages_days * 86400, 0
         sql = (
-            "SELECT seq, created_at, phase = 'settled' AND NOT unread FROM messages WHERE seq > ? AND seq <= ? LIMIT ?"
+            "SELECT seq, created_at, phase = 'settled' AND NOT unread FROM messages WHERE seq > ? AND seq <= ?"
+            " ORDER BY seq LIMIT ?"
         )
         while rows := reader.rows(sql, after, max(over_count, last - ALWAYS_KEPT), _BATCH):
             old = [(seq, is_done) for seq, created_at, is_done in rows if seq <= over_count or created_at < cutoff]

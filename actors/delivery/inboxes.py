@@ -5,6 +5,7 @@ from itertools import takewhile
 import anyio
 from msgspec.structs import replace
 
+from axiowl.actors.delivery.attempts import Attempts
 from axiowl.actors.delivery.lanes import Lanes
 from axiowl.actors.delivery.ledger import Ledger
 from axiowl.actors.messages import Collect
@@ -23,8 +24,8 @@ _TOOL_PAGE_LETTERS = 50
 
 
 class Inboxes:
-    def __init__(self, ledger: Ledger, lanes: Lanes, settings: Settings) -> None:
-        self._ledger, self._lanes, self._settings = ledger, lanes, settings
+    def __init__(self, ledger: Ledger, lanes: Lanes, attempts: Attempts, settings: Settings) -> None:
+        self._ledger, self._lanes, self._attempts, self._settings = ledger, lanes, attempts, settings
         self._lent: dict[str, Call] = {}
         self._arrivals: dict[str, anyio.Event] = {}
         ledger.on_changed.append(lambda message: self._stir(message.target_id) if message.unread else None)
@@ -32,6 +33,8 @@ class Inboxes:
     @handles(Collect)
     async def collect(self, request: Collect, call: Call) -> object:
         reader, how = request.reader, request.how
+        if how.read_key and (self._lent or reader.provider != MAILBOX):
+            await self._ledger.writer.settle()  # this may be the repeat of a call that is still being recorded
         messages = self._returned_before(how.read_key) or self._readable(reader, how)
         if not messages and reader.provider == MAILBOX:
             with anyio.move_on_after(how.wait):
@@ -110,7 +113,7 @@ class Inboxes:
             with anyio.CancelScope(shield=True):
                 await written.wait()
         for message in returned:
-            self._lanes.after_return(message, was_returned=call.is_open)
+            self._attempts.after_return(message, was_returned=call.is_open)
 
 
 def _first_page(messages: list[Message], how: ReadInbox) -> list[Message]:

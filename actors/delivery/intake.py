@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from axiowl.actors.delivery.attempts import Attempts
 from axiowl.actors.delivery.lanes import Lanes
 from axiowl.actors.delivery.ledger import Ledger
 from axiowl.actors.delivery.waiters import Waiter, Waiters
@@ -26,8 +27,9 @@ _MCP_BOUNDARY = "mcp_tool_call_reached_axiowl_and_cli_returned_to_host"
 
 
 class Intake:
-    def __init__(self, ledger: Ledger, lanes: Lanes, waiters: Waiters, settings: Settings) -> None:
-        self._ledger, self._lanes, self._waiters, self._settings = ledger, lanes, waiters, settings
+    def __init__(self, ledger: Ledger, lanes: Lanes, attempts: Attempts, waiters: Waiters, settings: Settings) -> None:
+        self._ledger, self._lanes, self._attempts = ledger, lanes, attempts
+        self._waiters, self._settings = waiters, settings
 
     @handles(Admit)
     def admit(self, request: Admit, call: Call) -> None:
@@ -41,7 +43,7 @@ class Intake:
         else:
             if request.mcp_call is not None:
                 chain = self._lanes.chain_in_flight(message) or self._ledger.chain(message.sender_id)
-                message = replace(message, hops=loop_guard.next_hop(chain, request.person_spoke_at))
+                message = replace(message, hops=loop_guard.next_hop(chain, request.person_spoke_at, message.created_at))
             if message.hops > self._settings.max_hops:
                 self._reject(_refused(request, loop_guard.refusal(message, self._settings.max_hops)), call)
             else:
@@ -105,12 +107,13 @@ class Intake:
         is_returnable = message.provider == MAILBOX or not (
             message.body_bytes > TOOL_RESULT_BYTES or climbs(message, request.target_permissions, self._settings)
         )
-        asker = self._waiters.take_claim(message.reply_to) if is_first_reply and is_returnable else None
+        claimant = self._waiters.take_claim(message.reply_to) if is_first_reply else None
+        asker = claimant if is_returnable else None
 
         def stored(error: StoreError | None) -> None:
             if error:
-                if asker:
-                    asker.claims_reply = True
+                if claimant:
+                    claimant.claims_reply = True
                 self._tell_rejected(_refused(request, str(error)), call)
                 return
             fields = {**_ACCEPTED, "target": message.target_name, "sender": message.sender_name}
@@ -145,7 +148,7 @@ class Intake:
             self._ledger.log(asked, [Stage("reply_received", reply.message_id)], [])
             self._ledger.changed(asked)
         if asker:
-            self._lanes.after_return(reply, was_returned=was_returned)
+            self._attempts.after_return(reply, was_returned=was_returned)
 
     def _answer(self, request: Admit, message: Message, receipt: Receipt, call: Call) -> None:
         if request.wait:

@@ -15,7 +15,7 @@ from axiowl.core.messages import SYSTEM_SENDER, Message
 from axiowl.core.progress import Report, Stage, advance
 from axiowl.core.visible import failure_notice
 from axiowl.store import messages as table
-from axiowl.store.database import Reader, Statement
+from axiowl.store.database import Reader, Statement, store_error
 from axiowl.store.writer import Then, Writer
 from axiowl.transports.bus import Port
 
@@ -29,7 +29,7 @@ class Ledger:
         self.reader, self.writer, self._port = reader, writer, port
         self.open = {each.message_id: each for each in table.select(reader, "WHERE phase != 'settled' ORDER BY seq")}
         self.unsaved: dict[str, Message] = {}  # their first commit is under way
-        self._seq = table.last_seq(reader)
+        self.last_seq = table.last_seq(reader)
         self._chains: dict[str, Chain] = {}
         self.on_added: list[Callable[[Message], None]] = []  # before its commit
         self.on_changed: list[Callable[[Message], None]] = []  # also once it is first on disk
@@ -47,7 +47,10 @@ class Ledger:
         return message
 
     def body(self, message: Message) -> str:
-        return table.body_of(self.reader, message)
+        body = table.body_of(self.reader, message)
+        if hashlib.sha256(body.encode()).hexdigest() != message.body_sha256:
+            raise store_error(self.reader.path, ValueError(f"the body of message {message.message_id} has changed"))
+        return body
 
     def chain(self, agent_id: str) -> Chain:
         if agent_id not in self._chains:
@@ -77,8 +80,8 @@ class Ledger:
         return message
 
     def _prepare(self, message: Message, body: str | None) -> tuple[Message, list[Statement]]:
-        self._seq += 1
-        message, statements = replace(message, seq=self._seq), []
+        self.last_seq += 1
+        message, statements = replace(message, seq=self.last_seq), []
         if message.provider == MAILBOX and message.state != "rejected":
             # The store is the mailbox, so the commit that accepts a message also delivers it.
             message = replace(

@@ -1,11 +1,14 @@
 """Receipts, and callers who wait for one to change."""
 
+import contextlib
+
 import anyio
 from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
 from axiowl.actors.delivery.lanes import Lanes
 from axiowl.actors.delivery.ledger import Ledger
+from axiowl.core.errors import StoreError
 from axiowl.core.messages import TOOL_RESULT, Letter, Message, Receipt
 from axiowl.core.requests import GetReceipt
 from axiowl.transports.channel import Call
@@ -40,7 +43,7 @@ class Waiters:
             call.emit(self.receipt(message))
             self.add(message, Waiter(call, request.wait), request.timeout)
         else:
-            call.done(self.receipt(message))
+            self._answer(message, call)
 
     def receipt(self, message: Message, waiter: Waiter | None = None) -> Receipt:
         reply = self._ledger.get(message.reply_id) if waiter and waiter.until == "reply" and message.reply_id else None
@@ -51,7 +54,7 @@ class Waiters:
 
     def add(self, message: Message, waiter: Waiter, timeout: float) -> None:
         if waiter.is_satisfied(message):
-            waiter.call.done(self.receipt(message, waiter))
+            self._answer(message, waiter.call, waiter)
         elif waiter.call.is_open:
             self._waiting.setdefault(message.message_id, []).append(waiter)
             waiter.call.on_cancel = lambda: self._remove(message.message_id, waiter)
@@ -74,11 +77,27 @@ class Waiters:
     async def _time_out(self, message: Message, waiter: Waiter, timeout: float) -> None:
         with waiter.timer:
             await anyio.sleep(timeout)
-            self._finish(self._ledger.get(message.message_id) or message, waiter)
+            if waiter.is_asker and not waiter.claims_reply:  # its reply is being stored, and must go one way only
+                await self._ledger.writer.settle()
+            with contextlib.suppress(StoreError):
+                message = self._ledger.get(message.message_id) or message
+            self._finish(message, waiter)
 
     def _finish(self, message: Message, waiter: Waiter) -> None:
         self._remove(message.message_id, waiter)
-        waiter.call.done(self.receipt(message, waiter))
+        self._answer(message, waiter.call, waiter)
+
+    def _answer(self, message: Message, call: Call, waiter: Waiter | None = None) -> None:
+        try:
+            receipt = self.receipt(message, waiter)
+        except StoreError as error:
+            call.fail(error)
+            return
+        if message.state == "failed" and message.message_id in self._ledger.open:
+            # Until that is on disk, a crash could still have it delivered.
+            self._ledger.writer.write([], lambda error: call.fail(error) if error else call.done(receipt))
+        else:
+            call.done(receipt)
 
     def _remove(self, message_id: str, waiter: Waiter) -> None:
         waiter.timer.cancel()

@@ -89,8 +89,8 @@ def _take_back(message: Message, report: Report) -> tuple[Message, list[Stage]]:
     if drops > MAX_DROPS:
         return advance(message, Report("failed", f"the provider lost it {drops} times; last: {report.reason}"))
     phase = "gated" if report.kind == "gated" else "queued"
-    back = replace(message, state="accepted_by_axiowl", phase=phase, drops=drops, method="", evidence="", lost="")
-    return _wait(back, report.reason)
+    unproven = replace(message, state="accepted_by_axiowl", method="", evidence="", lost="", read_key="")
+    return _wait(replace(unproven, phase=phase, drops=drops), report.reason)
 
 
 def _prove(message: Message, report: Report) -> tuple[Message, list[Stage]]:

@@ -15,6 +15,7 @@ import time
 from axiowl.core.errors import AxiOwlError
 from axiowl.core.limits import MCP_LINE_BYTES
 from axiowl.system.paths import Layout
+from axiowl.transports.json_size import JSON_VALUES, has_too_many_values
 from axiowl.transports.starter import connect_or_start
 from axiowl.transports.thin import Connection
 from axiowl.transports.wire import CALL, DONE, ERROR, ITEM, TELL
@@ -67,6 +68,7 @@ class Shim:
                 self._connection = None
                 self._exit_if_finished()
                 if not self._unanswered:
+                    self._nothing_new.acquire(blocking=False)  # whatever was new has been answered
                     return
             time.sleep(0.02)
 
@@ -110,6 +112,8 @@ class Shim:
         while line := read_line(MCP_LINE_BYTES):
             if len(line) == MCP_LINE_BYTES and not line.endswith(b"\n"):
                 self._refuse_too_long(line)
+            elif has_too_many_values(line):
+                self._refuse(line, f"the request holds over {JSON_VALUES:,} values; send fewer")
             elif line.strip():
                 number += 1
                 with self._lock:
@@ -144,19 +148,20 @@ class Shim:
             os._exit(0)  # the host is gone
 
     def _refuse_unanswered(self, reason: str) -> None:
-        from axiowl.mcp.refusing import error_line
-
         print(f"axiowl: {reason}", file=sys.stderr, flush=True)
         with self._lock:
             lines, self._unanswered = list(self._unanswered.values()), {}
         for line in lines:
-            self._print(error_line(line, f"AxiOwl is not available: {reason}"))
+            self._refuse(line, f"AxiOwl is not available: {reason}")
 
-    def _refuse_too_long(self, start: bytes) -> None:
+    def _refuse(self, line: bytes, reason: str) -> None:
         from axiowl.mcp.refusing import error_line
 
+        self._print(error_line(line, reason))
+
+    def _refuse_too_long(self, start: bytes) -> None:
         end = start
         while not end.endswith(b"\n") and (more := sys.stdin.buffer.readline(2**20)):
             end = end[-512:] + more
         reason = f"the request is over the limit of {MCP_LINE_BYTES:,} bytes; save the text to a file and send its path"
-        self._print(error_line(start[:512] + end[-512:], reason))
+        self._refuse(start[:512] + end[-512:], reason)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from axiowl.core.errors import StoreError
+from axiowl.core.errors import BadRequest, StoreError
 from axiowl.store.migrations import MIGRATIONS
 from axiowl.system.files import open_private
 
@@ -71,6 +71,8 @@ class Reader:
             return self._connection.execute(sql, values).fetchall()
         except sqlite3.Error as error:
             raise store_error(self.path, error) from None
+        except (OverflowError, UnicodeEncodeError) as error:
+            raise BadRequest(f"no stored value can match this: {error}; check what was typed") from None
 
     def close(self) -> None:
         self._connection.close()

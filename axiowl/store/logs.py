@@ -1,5 +1,6 @@
 """The JSONL logs: appended to, rotated by size, and read past any torn line."""
 
+import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Any, BinaryIO
 import msgspec
 
 from axiowl.system.files import open_private
+
+ERROR_LOG_BYTES = 2**20
 
 
 class Log:
@@ -55,6 +58,25 @@ def rotate(path: str, max_bytes: int, files: int) -> None:
             os.replace(newer, older)
 
 
+def send_errors_to(path: str) -> None:
+    """Make this process's standard error that file, or failing that, nothing."""
+    try:
+        rotate(path, ERROR_LOG_BYTES, 2)
+        log = open_private(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    except OSError:
+        log = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(log, 2)
+    os.close(log)
+
+
+def rotate_errors(path: str) -> None:
+    """Does nothing if standard error goes elsewhere."""
+    with contextlib.suppress(OSError):
+        status = os.fstat(2)
+        if status.st_size >= ERROR_LOG_BYTES and os.path.samestat(status, os.stat(path)):
+            send_errors_to(path)
+
+
 def with_rotated(path: str) -> list[Path]:
     """The log's files, oldest first."""
     log = Path(path)
@@ -66,5 +88,5 @@ def records(lines: Iterator[bytes]) -> Iterator[dict[str, Any]]:
     for line in lines:
         try:
             yield msgspec.json.decode(line, type=dict[str, Any])
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             continue

@@ -6,7 +6,7 @@ from msgspec.structs import astuple
 from axiowl.core.errors import AxiOwlError
 from axiowl.core.loop_guard import Chain
 from axiowl.core.messages import Message
-from axiowl.store.database import Reader, Statement
+from axiowl.store.database import Reader, Statement, store_error
 
 _FIELDS = Message.__struct_fields__
 _PROGRESS = _FIELDS.index("state")
@@ -18,7 +18,10 @@ _SHORTEST_PREFIX = 4
 
 
 def select(reader: Reader, clause: str, *values: object) -> list[Message]:
-    return msgspec.convert(reader.rows(f"{_SELECT} {clause}", *values), list[Message], strict=False)
+    try:
+        return msgspec.convert(reader.rows(f"{_SELECT} {clause}", *values), list[Message], strict=False)
+    except msgspec.ValidationError as error:
+        raise store_error(reader.path, error) from None
 
 
 def by_id(reader: Reader, message_id: str) -> Message | None:

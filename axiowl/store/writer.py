@@ -1,6 +1,7 @@
 """Group commit: whatever is queued reaches the disk in one transaction, in order."""
 
 import contextlib
+import os
 import sqlite3
 from collections.abc import Callable
 from typing import NamedTuple
@@ -21,10 +22,18 @@ class _Job(NamedTuple):
     insists: bool
 
 
+def _identity(path: str) -> int | None:
+    try:
+        return os.stat(path).st_ino
+    except OSError:
+        return None
+
+
 class Writer:
     def __init__(self, path: str, on_bug: Callable[[Exception], object]) -> None:
         self._path, self._on_bug = path, on_bug
         self._connection = open_for_writing(path)
+        self._identity = _identity(path)
         self._jobs: list[_Job] = []
         self._queued = anyio.Event()
         self.error: StoreError | None = None  # of the last commit
@@ -68,27 +77,47 @@ class Writer:
 
     async def flush(self) -> None:
         jobs, self._jobs = self._jobs, []
+        error = None
         try:
             # Only the commit waits for the disk. A thread that ran the statements too would queue for the
             # interpreter lock after each of them.
-            self._connection.execute("BEGIN IMMEDIATE")
-            for job in jobs:
-                for sql, values in job.statements:
-                    self._connection.execute(sql, values)
+            while unfit := self._execute(jobs):
+                jobs.remove(unfit[0])
+                self._tell(*unfit)
             with anyio.CancelScope(shield=True):
                 await anyio.to_thread.run_sync(self._connection.commit)
-            self.error = None
-        except sqlite3.Error as error:
+            if any(job.statements for job in jobs):
+                self.error = None
+        except (sqlite3.Error, StoreError) as cause:
             with contextlib.suppress(sqlite3.Error):
                 self._connection.rollback()
-            self.error = store_error(self._path, error)
+            error = self.error = cause if isinstance(cause, StoreError) else store_error(self._path, cause)
             self._jobs[:0] = [job for job in jobs if job.insists]
             jobs = [job for job in jobs if not job.insists]
         for job in jobs:
+            self._tell(job, error)
+
+    def _execute(self, jobs: list[_Job]) -> tuple[_Job, StoreError] | None:
+        """Undoes everything and returns a job that no store could take, so that the others go without it."""
+        if _identity(self._path) != self._identity:
+            raise StoreError(f"the store {self._path} was moved or deleted; run `axiowl service stop` and try again")
+        self._connection.execute("BEGIN IMMEDIATE")
+        for job in jobs:
             try:
-                job.then(self.error)
-            except Exception as error:
-                self._on_bug(error)
+                for sql, values in job.statements:
+                    self._connection.execute(sql, values)
+            except (sqlite3.IntegrityError, sqlite3.DataError, OverflowError, UnicodeError) as error:
+                self._connection.rollback()
+                return job, StoreError(f"the store cannot take this: {error}; check the values given")
+        return None
+
+    def _tell(self, job: _Job, error: StoreError | None) -> None:
+        try:
+            if error and job.insists:
+                raise RuntimeError(error)
+            job.then(error)
+        except Exception as bug:
+            self._on_bug(bug)
 
     def close(self) -> None:
         self._connection.close()
