@@ -1,6 +1,7 @@
 """One run of a child process: killed if it hangs or floods, ended when idle."""
 
 import contextlib
+import math
 import os
 import subprocess
 import sys
@@ -88,13 +89,16 @@ class Life:
         if channel is None:
             self._end(f"it was not ready after {START_SECONDS:.0f} s and was killed")
             return
+        quiet_since = last_needed
         while self._verdict is None:
-            if not channel.is_busy:
-                with anyio.move_on_after(min(_PING_WHEN_QUIET_SECONDS, self._idle_seconds)):
-                    await self.used.wait()
-            if channel.is_open and (self.used.is_set() or channel.is_busy):
+            # A call may stay open for days, so the pings thin out until there is a new one.
+            pause = PING_WHEN_BUSY_SECONDS + time.monotonic() - quiet_since if channel.is_busy else math.inf
+            with anyio.move_on_after(min(pause, _PING_WHEN_QUIET_SECONDS, self._idle_seconds)):
+                await self.used.wait()
+            if channel.is_open and self.used.is_set():
                 await anyio.sleep(PING_WHEN_BUSY_SECONDS)
-                self.used, last_needed = anyio.Event(), time.monotonic()
+                self.used = anyio.Event()
+                last_needed = quiet_since = time.monotonic()
             try:
                 with anyio.fail_after(HUNG_SECONDS):
                     has_peers = await channel.ask(Ping())

@@ -1,6 +1,7 @@
 """The inside of a child process: what the MCP host and the edge hosts have in common."""
 
 import contextlib
+import functools
 import gc
 import os
 import sys
@@ -12,30 +13,39 @@ import anyio
 import msgspec
 import zmq
 from anyio.abc import TaskGroup
+from msgspec import Raw
 
 from axiowl.actors.messages import ChildReady, ChildStart, OpenDoor, Ping
 from axiowl.system.liveness import birth_of, is_running
 from axiowl.system.locks import try_lock
 from axiowl.system.paths import Layout
 from axiowl.system.processes import end_group, end_group_when_input_closes
+from axiowl.transports.channel import Call
 from axiowl.transports.dialer import Dialer
 from axiowl.transports.dispatch import Dispatcher, handles
 from axiowl.transports.listener import Listener
 
 
 class ChildProcess:
-    """A subclass answers the supervisor with its own handlers, and its peers with those of `door_owner`."""
+    """A subclass answers the supervisor with its own handlers. Those of `door_owner` answer its peers too."""
 
     def __init__(self, start: ChildStart, tasks: TaskGroup) -> None:
         self.start, self.tasks = start, tasks
         self.door_owner: object = None
         self._context = zmq.Context()
-        self._dialer = Dialer(self._context, start.supervisor, Dispatcher(tasks, self))
+        self._dialer = Dialer(self._context, start.supervisor, Dispatcher(tasks, self, otherwise=self._to_door_owner))
         self.supervisor = self._dialer.channel
         self._door: Listener | None = None
 
     async def run(self) -> None:
         pass
+
+    @functools.cached_property
+    def _door_dispatch(self) -> Dispatcher:
+        return Dispatcher(self.tasks, self.door_owner)
+
+    def _to_door_owner(self, op: str, payload: Raw, call: Call) -> None:
+        self._door_dispatch(op, payload, call)
 
     @handles(Ping)
     def ping(self, _: Ping) -> bool:
@@ -44,8 +54,7 @@ class ChildProcess:
     @handles(OpenDoor)
     def open_door(self, _: OpenDoor) -> str:
         if self._door is None:
-            dispatch = Dispatcher(self.tasks, self.door_owner)
-            self._door = Listener(self._context, self.start.doors, self.start.name, dispatch)
+            self._door = Listener(self._context, self.start.doors, self.start.name, self._door_dispatch)
             self.tasks.start_soon(self._door.serve)
         return self._door.address
 

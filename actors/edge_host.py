@@ -8,6 +8,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from axiowl.actors.child_process import ChildProcess, run_child
+from axiowl.actors.delivery.lane_keys import lane_of
 from axiowl.actors.delivery.requests import DeliverBehind
 from axiowl.actors.messages import (
     CheckEdge,
@@ -28,6 +29,7 @@ from axiowl.core.calls import R, Request
 from axiowl.core.errors import AxiOwlError
 from axiowl.core.hosts import Check
 from axiowl.core.messages import Message
+from axiowl.core.names import SessionKey
 from axiowl.core.progress import Report
 from axiowl.core.requests import Hook
 from axiowl.providers.edge import Attempt, Edge
@@ -51,7 +53,7 @@ class EdgeHost(ChildProcess):
         self._edge: Edge = import_module(f"axiowl.providers.{start.name}.edge").EDGE(self)
         self.door_owner = self._edge
         self._at_work: dict[str, anyio.Event] = {}  # by message id; set when that call has ended
-        self._last_in_line: dict[tuple[str, str], str] = {}  # by node and session, until one is deferred
+        self._last_in_line: dict[SessionKey, str] = {}  # by lane, until one is deferred
 
     async def run(self) -> None:
         self.tasks.start_soon(self._edge.run)
@@ -74,7 +76,7 @@ class EdgeHost(ChildProcess):
     @handles(DeliverBehind)
     async def deliver_behind(self, request: DeliverBehind, call: Call) -> None:
         message = request.deliver.message
-        lane = message.node_id, message.session_id
+        lane = lane_of(message)
         if request.behind and self._last_in_line.get(lane) != request.behind:
             call.emit(Report("deferred", retry_in=0))
             return
@@ -117,7 +119,7 @@ class EdgeHost(ChildProcess):
             def report(report: Report) -> None:
                 silence.deadline = math.inf
                 if report.kind == "deferred":
-                    self._last_in_line.pop((message.node_id, message.session_id), None)
+                    self._last_in_line.pop(lane_of(message), None)
                 call.emit(report)
 
             await getattr(self._edge, request.step)(Attempt(message, request.text, report))

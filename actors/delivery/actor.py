@@ -16,7 +16,7 @@ from axiowl.transports.bus import Port
 
 class Delivery(Actor):
     name = "delivery"
-    part_types = Intake, Lanes, Waiters, Inboxes, Control
+    part_types = Ledger, Intake, Lanes, Waiters, Inboxes, Control
 
     def __init__(self, around: Surroundings, port: Port, tasks: TaskGroup) -> None:
         super().__init__(around, port, tasks)
@@ -26,6 +26,7 @@ class Delivery(Actor):
         waiters = Waiters(ledger, lanes, tasks)
         intake = Intake(ledger, lanes, attempts, waiters, around.settings)
         self.parts = (
+            ledger,
             intake,
             lanes,
             waiters,

@@ -9,10 +9,11 @@ import anyio
 from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
+from axiowl.actors.delivery.lane_keys import lane_key, lane_of
 from axiowl.actors.delivery.ledger import Ledger
 from axiowl.actors.delivery.requests import WindDown
 from axiowl.actors.messages import Wake
-from axiowl.core.agents import MAILBOX
+from axiowl.core.agents import LOCAL, MAILBOX
 from axiowl.core.loop_guard import Chain
 from axiowl.core.messages import TOOL_RESULT, Message
 from axiowl.core.names import SessionKey
@@ -21,14 +22,6 @@ from axiowl.transports.dispatch import handles
 
 SHORTEST_REST, LONGEST_REST = 0.25, 30.0
 _WIND_DOWN_SECONDS = 2.0
-
-
-def _key(edge: str, session_id: str, node_id: str) -> SessionKey:
-    return node_id, BY_EDGE[edge].name if edge in BY_EDGE else edge, session_id
-
-
-def _key_of(message: Message) -> SessionKey:
-    return _key(message.provider, message.session_id, message.node_id)
 
 
 class _Lane:
@@ -76,18 +69,20 @@ class Lanes:
     # What others want to know
 
     def waiting_for(self, message: Message) -> str:
-        lane = self._lanes.get(_key_of(message))
+        lane = self._lanes.get(lane_of(message))
         if message.phase != "queued" or lane is None:
             return message.waiting_for
         first = next(iter(lane.attempting), None) or (lane.queued[0][1] if lane.queued else message.message_id)
         if first == message.message_id or first not in self._ledger.open:
             return message.waiting_for
         reason = self._ledger.open[first].waiting_for
-        return f"an earlier message, which waits for: {reason}" if reason else "an earlier message to the same session"
+        if reason:
+            return f"an earlier message, which waits for: {reason}"
+        return f"an earlier message to the same {'session' if message.node_id == LOCAL else 'node'}"
 
     def chain_in_flight(self, sent: Message) -> Chain | None:
         """A quick model can answer a message before its edge has reported it delivered."""
-        lane = self._lanes.get(_key(sent.sender_provider, sent.sender_session_id, sent.sender_node_id))
+        lane = self._lanes.get(lane_key(sent.sender_provider, sent.sender_session_id, sent.sender_node_id))
         for message_id in lane.attempting if lane else ():
             message = self._ledger.open[message_id]
             if not message.waiting_for:
@@ -96,14 +91,14 @@ class Lanes:
 
     def queued_for(self, edge: str, session_id: str, node_id: str) -> list[Message]:
         """What can be taken out of the lane without overtaking an attempt."""
-        lane = self._lanes.get(_key(edge, session_id, node_id))
+        lane = self._lanes.get(lane_key(edge, session_id, node_id))
         if lane is None or lane.attempting or lane.in_doubt:
             return []
         return [self._ledger.open[each] for _, each in lane.queued if each not in self._ledger.unsaved]
 
     @handles(Wake)
     def wake(self, request: Wake) -> str | None:
-        lane = self._lanes.get(_key(request.edge, request.session_id, request.node_id))
+        lane = self._lanes.get(lane_key(request.edge, request.session_id, request.node_id))
         if lane is None:
             return None
         lane.was_woken = True
@@ -121,7 +116,7 @@ class Lanes:
     # What became of an attempt
 
     def note_answer(self, message: Message, *, is_progress: bool) -> None:
-        if lane := self._lanes.get(_key_of(message)):
+        if lane := self._lanes.get(lane_of(message)):
             lane.in_doubt.discard(message.message_id)
             if is_progress:
                 lane.stuck_since = None
@@ -164,14 +159,14 @@ class Lanes:
     # Keeping each message where its phase says
 
     def _lane_for(self, message: Message) -> _Lane:
-        key = _key_of(message)
+        key = lane_of(message)
         if key not in self._lanes:
             self._lanes[key] = _Lane(key, BY_EDGE[message.provider].window if message.provider in BY_EDGE else 1)
         return self._lanes[key]
 
     def _file(self, message: Message) -> _Lane | None:
         is_in_lane = message.phase in ("queued", "attempting")
-        lane = self._lane_for(message) if is_in_lane else self._lanes.get(_key_of(message))
+        lane = self._lane_for(message) if is_in_lane else self._lanes.get(lane_of(message))
         if lane is None:
             return None
         entry = message.seq, message.message_id

@@ -13,11 +13,14 @@ from axiowl.core.ids import new_message_id
 from axiowl.core.loop_guard import Chain
 from axiowl.core.messages import SYSTEM_SENDER, Message
 from axiowl.core.progress import Report, Stage, advance
+from axiowl.core.relaying import FollowStages
 from axiowl.core.visible import failure_notice
 from axiowl.store import messages as table
 from axiowl.store.database import Reader, Statement, store_error
 from axiowl.store.writer import Then, Writer
 from axiowl.transports.bus import Port
+from axiowl.transports.channel import Call
+from axiowl.transports.dispatch import handles
 
 _MAILBOX_EVIDENCE = "stored in the mailbox"
 
@@ -34,6 +37,7 @@ class Ledger:
         self.on_added: list[Callable[[Message], None]] = []  # before its commit
         self.on_changed: list[Callable[[Message], None]] = []  # also once it is first on disk
         self.on_lost: list[Callable[[Message], None]] = []  # its first commit failed
+        self._stage_follower: Call | None = None
         self.is_closed = False  # the writer outlives this actor, and may still call back
 
     def get(self, message_id: str) -> Message | None:
@@ -167,7 +171,13 @@ class Ledger:
         self.update(failed, statements, written)
         self._announce(notice)
 
+    @handles(FollowStages)
+    def follow_stages(self, _: FollowStages, call: Call) -> None:
+        self._stage_follower = call
+
     def log(self, message: Message, stages: list[Stage], events: list[Event]) -> None:
+        if stages and self._stage_follower and message.sender_node_id not in ("", LOCAL):
+            self._stage_follower.emit((message.message_id, stages))
         if stages or events:
             self._port.tell(trail_of(message, stages, events))
 

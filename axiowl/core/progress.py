@@ -23,19 +23,9 @@ Kind = Literal[
     "accepted",  # the provider confirmed that this session has it
     "seen",  # the provider's records show it in a turn
     "failed",  # certainly not delivered, and never will be
-    "noted",  # a stage for the log; proves nothing here
+    "noted",  # only stages for the log
     "ended",  # the edge has nothing more to say
 ]
-
-
-class Report(Struct, frozen=True, omit_defaults=True):
-    kind: Kind
-    reason: str = ""  # what it waits for, or why it failed
-    method: str = ""
-    evidence: str = ""
-    lost: str = ""  # the property that a fallback gave up
-    retry_in: float | None = None
-    stage: str = ""
 
 
 class Stage(Struct, frozen=True, array_like=True, gc=False):
@@ -45,12 +35,30 @@ class Stage(Struct, frozen=True, array_like=True, gc=False):
     at: float = 0.0  # 0 is now
 
 
+class Report(Struct, frozen=True, omit_defaults=True):
+    kind: Kind
+    reason: str = ""  # what it waits for, or why it failed
+    method: str = ""
+    evidence: str = ""
+    lost: str = ""  # the property that a fallback gave up
+    retry_in: float | None = None
+    stage: str = ""  # the name under which a "noted" report is logged
+    stages: tuple[Stage, ...] = ()  # what another node logged; they prove nothing here
+
+
 def advance(message: Message, report: Report) -> tuple[Message, list[Stage]]:
     """The message after this report, and the stages to log for it."""
     if message.phase == "settled":
         return message, []
+    after, stages = _advance(message, report)
+    return after, [*report.stages, *stages]
+
+
+def _advance(message: Message, report: Report) -> tuple[Message, list[Stage]]:
     if report.kind == "noted":
-        return message, [Stage(report.stage, report.evidence or report.reason, ok=not report.reason)]
+        return message, [Stage(report.stage, report.evidence or report.reason, ok=not report.reason)] * bool(
+            report.stage
+        )
     if report.kind == "ended":
         return _end(message, report)
     if message.seen:
@@ -64,7 +72,9 @@ def advance(message: Message, report: Report) -> tuple[Message, list[Stage]]:
             return failed, [Stage("provider_write_failed", report.reason, ok=False)]
         case "held":
             return _wait(told, report.reason)
-        case "passed_on":
+        case "passed_on":  # its provider does not have it, whatever was proven there before
+            if message.state != "accepted_by_live_upstream_relay":
+                told = replace(told, state="accepted_by_axiowl", lost="")
             return _wait(replace(told, phase="watching"), report.reason)
         case "relayed" if message.state == "accepted_by_axiowl":
             relayed = replace(told, state="accepted_by_live_upstream_relay", waiting_for="")
