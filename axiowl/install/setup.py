@@ -10,6 +10,7 @@ from axiowl.install.executable import this_executable
 from axiowl.providers.installer import Installer, Setup
 from axiowl.providers.spec import Provider
 from axiowl.providers.table import PROVIDERS
+from axiowl.store.config import load_settings
 from axiowl.system.paths import Layout, home_state_root
 from axiowl.transports.caller import Caller
 
@@ -33,7 +34,7 @@ def is_here(provider: Provider, place: Place) -> bool:
 def installer_for(provider: Provider, place: Place, layout: Layout) -> Installer:
     env = {} if layout.root == home_state_root() else {"AXIOWL_HOME": layout.root}
     kind: type[Installer] = import_module(f"axiowl.providers.{provider.name}.install").INSTALLER
-    return kind(Setup(layout, place, this_executable(), env))
+    return kind(Setup(layout, place, this_executable(), env, load_settings(layout.config)))
 
 
 def typed_name(provider: Provider) -> str:

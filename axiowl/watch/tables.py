@@ -63,13 +63,14 @@ def _ladder(message: Message) -> Text:
 
 
 def message_rows(messages: Sequence[Message], bodies: Mapping[str, str], width: int) -> dict[str, Cells]:
-    between = max(22, min(44, width - 60))
+    widest = max((len(telling.between(message)) for message in messages), default=0)
+    between, is_narrow = min(widest, max(22, min(44, width - 60))), width < 70
     return {
         message.message_id: (
             _ladder(message),
             _cut(telling.between(message).replace(" -> ", " → ", 1), between),
-            Text(telling.local_time(message.created_at, "%H:%M:%S"), "dim"),
-            _cut(bodies[message.message_id] or message.error, max(10, width - between - 40)),
+            Text(telling.local_time(message.created_at, "%H:%M" if is_narrow else "%H:%M:%S"), "dim"),
+            _cut(bodies[message.message_id] or message.error, max(10, width - between - 36)),
         )
         for message in messages
     }
