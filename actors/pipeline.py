@@ -1,7 +1,9 @@
 """The pipeline actor: every request that needs a name resolved before another actor can act on it."""
 
 import time
+from collections.abc import Hashable
 
+import anyio
 from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
@@ -19,9 +21,11 @@ from axiowl.actors.messages import (
     to_child,
     trail_of,
 )
+from axiowl.actors.relaying import Relaying
 from axiowl.actors.resolving import LOCAL_PROVIDERS, calling_agent, find_agent
 from axiowl.actors.screening import Screening
 from axiowl.actors.sessions import Sessions
+from axiowl.actors.turns import Turns
 from axiowl.core.agents import MAILBOX
 from axiowl.core.errors import AxiOwlError
 from axiowl.core.messages import Receipt
@@ -48,16 +52,34 @@ from axiowl.transports.dispatch import HANDED_ON, handles
 
 class Pipeline(Actor):
     name = "pipeline"
-    part_types = (Sessions,)
+    part_types = Sessions, Relaying
 
     def __init__(self, around: Surroundings, port: Port, tasks: TaskGroup) -> None:
         super().__init__(around, port, tasks)
-        self.parts = (Sessions(port),)
+        self._turns = Turns()
+        self._relaying = Relaying(around, port, self._turns)
+        self.parts = Sessions(port), self._relaying
 
     @handles(Send)
     async def send(self, request: Send, call: Call) -> object:
-        self.port.hand_on(await Screening(self.port, request).run(), call)
+        if request.relayed:
+            node_id = request.relayed.node_id
+            self._relaying.require_own_id(node_id, request.message_id)
+            # If a cut link dropped this one, the next would overtake it.
+            with anyio.CancelScope(shield=True):
+                asker = self._relaying.asker(node_id, request.reply_to)
+                await self._admit_in_turn(node_id, Screening(self.port, request, asker), call)
+        else:
+            line = request.sender, request.host and request.host.parent_pid, request.to
+            await self._admit_in_turn(line, Screening(self.port, request), call)
         return HANDED_ON
+
+    async def _admit_in_turn(self, line: Hashable, screening: Screening, call: Call) -> None:
+        """Sends that were made without waiting for receipts keep their order, though one may need discovery."""
+        with self._turns.take(line) as turn:
+            admit = await screening.run()
+            await turn.wait()
+            self.port.hand_on(admit, call)
 
     @handles(Validate)
     async def validate(self, request: Validate) -> Receipt:

@@ -4,17 +4,19 @@ import time
 from collections.abc import Iterable
 
 import anyio
-import anyio.lowlevel
 from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
 from axiowl.actors.actor import Actor, Surroundings
+from axiowl.actors.link_keeper import LinkKeeper
 from axiowl.actors.messages import AgentsChanged, CountRows, Observe, Resolution, Resolve, Rows, SetName, Wake
 from axiowl.actors.registry_views import Views
+from axiowl.actors.resolving import ResolveForNode
 from axiowl.core import enrolment
-from axiowl.core.agents import LOCAL, MAILBOX, ME, REMOTE, Agent, Node
+from axiowl.core.agents import LOCAL, MAILBOX, ME, REMOTE, Agent, Node, Session
 from axiowl.core.errors import AxiOwlError
 from axiowl.core.names import Directory, Match, checked_name
+from axiowl.core.relaying import Roster, RosterFor
 from axiowl.core.requests import (
     AddAgents,
     AddNode,
@@ -42,6 +44,7 @@ class Registry(Actor):
         self._directory = Directory(providers, tables.load_agents(around.reader))
         self._nodes = {node.node_id: node for node in tables.load_nodes(around.reader)}
         self._views = Views(around.layout, self._directory.rows, self._nodes)
+        self._links = LinkKeeper(self._nodes, port, tasks)
         if ME not in self._directory.rows:
             self._record([enrolment.own_mailbox(time.time())])
 
@@ -69,6 +72,37 @@ class Registry(Actor):
             sender, target = self._with_nearest(request.sender, sender), self._with_nearest(request.to, target)
         return Resolution(sender, target)
 
+    @handles(ResolveForNode)
+    def resolve_for_node(self, request: ResolveForNode) -> Resolution:
+        assert request.session
+        node = self._node(request.session.node_id)
+        sender = enrolment.observed(self._directory, request.session, "host", time.time())
+        self._record([sender])
+        reach = self._within_reach(node, request.asker_id)
+        target = reach.match(request.to, LOCAL)
+        if request.is_final and not target.best:
+            target = Match(nearest=reach.only(_local(reach)).nearest(request.to))
+        return Resolution(Match((sender,), by_id=True), target)
+
+    @handles(RosterFor)
+    def roster(self, request: RosterFor) -> Roster:
+        reach = self._within_reach(self._node(request.node_id))
+        sessions = [
+            Session(REMOTE, each.agent_id, each.display_name, each.cwd, each.live, "", each.permissions)
+            for each in _local(reach)
+            if each.reachable
+        ]
+        target = reach.match(request.name, LOCAL).only
+        return Roster(sessions, knows_name=target is not None and target.reachable)
+
+    def _within_reach(self, node: Node, asker_id: str = "") -> Directory:
+        """To a node with limits, our other agents do not exist: not in lists, ties or suggestions."""
+        directory = self._directory
+        if not node.exposes:
+            return directory
+        asker = [directory.rows[asker_id]] if asker_id in directory.rows else []
+        return directory.only([*directory.exposed(node.exposes), *asker])
+
     def _with_nearest(self, typed: str, match: Match) -> Match:
         return match if match.best or not typed else Match(nearest=self._directory.nearest(typed))
 
@@ -86,9 +120,10 @@ class Registry(Actor):
 
         def sightings() -> Iterable[Agent]:
             for session in request.findings.sessions:
-                row = enrolment.observed(directory, session, "discovery", now)
-                found.add(row.agent_id)
-                yield row
+                if session.node_id == LOCAL or session.node_id in self._nodes:  # else it was removed meanwhile
+                    row = enrolment.observed(directory, session, "discovery", now)
+                    found.add(row.agent_id)
+                    yield row
 
         self._record(sightings())
         if request.scope != "some":
@@ -175,6 +210,7 @@ class Registry(Actor):
         with anyio.CancelScope(shield=True):
             await self.around.writer.commit([tables.save_node(node)])
         self._nodes[node.node_id] = node
+        self._links.tell_edge()
         self._changed()
         return node
 
@@ -187,6 +223,8 @@ class Registry(Actor):
             change.statements.append(tables.delete_node(node.node_id))
             await self._commit(change)
         self._nodes.pop(node.node_id, None)
+        self._links.tell_edge()
+        self._changed()
         return node
 
     @handles(ListNodes)
@@ -211,6 +249,10 @@ class Registry(Actor):
         if node := self._nodes.get(typed.strip().lower()):
             return node
         raise AxiOwlError(f"no node is called {typed!r}; see `axiowl list nodes`, or `axiowl registry add-node --help`")
+
+
+def _local(directory: Directory) -> list[Agent]:
+    return [agent for agent in directory.rows.values() if agent.node_id == LOCAL]
 
 
 class _Change:

@@ -6,9 +6,10 @@ import time
 from msgspec.structs import replace
 
 from axiowl.actors.messages import Admit, Event, Resolve
-from axiowl.actors.resolving import identify, resolve
+from axiowl.actors.resolving import ResolveForNode, identify, resolve
 from axiowl.core import refusals
-from axiowl.core.agents import MAILBOX, REMOTE, Agent, Caller
+from axiowl.core.agents import LOCAL, MAILBOX, Agent, Caller
+from axiowl.core.enrolment import as_agent_of
 from axiowl.core.errors import AxiOwlError, BadRequest, Interrupted
 from axiowl.core.ids import new_message_id
 from axiowl.core.limits import LABEL_CHARACTERS
@@ -23,10 +24,10 @@ from axiowl.transports.bus import Port
 class Screening:
     """One send. Whatever it ends in, there is a message with an id for delivery to record."""
 
-    def __init__(self, port: Port, request: Send) -> None:
+    def __init__(self, port: Port, request: Send, asker_id: str = "") -> None:
         if request.message_id and not looks_like_session_id(request.message_id):
             raise BadRequest("a message id is a UUID; leave it out to have one made")
-        self._port, self._request = port, request
+        self._port, self._request, self._asker_id = port, request, asker_id
         self._message = Message(
             message_id=request.message_id.strip().lower() or new_message_id(),
             created_at=time.time(),
@@ -34,6 +35,7 @@ class Screening:
             idempotency_key=request.idempotency_key[:LABEL_CHARACTERS],
             reply_to=request.reply_to.strip().lower()[:LABEL_CHARACTERS],
             sender_name=request.sender[:LABEL_CHARACTERS],
+            sender_node_id=request.relayed.node_id if request.relayed else "",
             target_name=request.to[:LABEL_CHARACTERS],
             strict=request.strict,
             if_closed=request.if_closed,
@@ -81,8 +83,8 @@ class Screening:
         request = self._request
         if request.relayed and request.relayed.sender:
             # A node speaks only for its own agents, whatever it claims.
-            session = replace(request.relayed.sender, provider=REMOTE, node_id=request.relayed.node_id)
-            return Resolve(request.to, session=session)
+            session = as_agent_of(request.relayed.node_id, request.relayed.sender)
+            return ResolveForNode(request.to, session=session, asker_id=self._asker_id)
         if request.host:
             try:
                 self._caller = await identify(self._port, request.host)
@@ -102,7 +104,7 @@ class Screening:
         self._message = replace(
             self._message,
             sender_id=sender.agent_id,
-            sender_name=f"{sender.display_name}@{sender.node_id}" if relayed else sender.display_name,
+            sender_name=sender.display_name + ("" if sender.node_id == LOCAL else f"@{sender.node_id}"),
             sender_address=sender.address,
             sender_provider=sender.provider,
             sender_session_id=sender.provider_session_id,

@@ -45,6 +45,22 @@ def observed(directory: Directory, session: Session, source: Source, now: float)
     return old if new == old and is_recent else replace(new, last_seen_at=now, last_verified_at=now)
 
 
+def as_agent_of(node_id: str, claimed: Session) -> Session:
+    """What another node says of a session, bounded, and filed under that node whatever it claims."""
+
+    def label(text: str) -> str:
+        return one_line(text[:LABEL_CHARACTERS])
+
+    place, problem = label(claimed.cwd), label(claimed.problem)
+    name = label(claimed.title)
+    return Session(REMOTE, label(claimed.session_id), name, place, claimed.live, problem, claimed.permissions, node_id)
+
+
+def unlisted(node_id: str, name: str) -> Agent:
+    """A target with no row: only its own node can say who has that name."""
+    return Agent(_digest(node_id, REMOTE, name_key(name))[:8], name, REMOTE, name, node_id)
+
+
 def missed(agent: Agent, *, anywhere: bool) -> Agent:
     """The row after a pass that did not find it among the live sessions, or `anywhere`."""
     if anywhere and agent.source == "discovery" and agent.sendable:
@@ -113,11 +129,12 @@ def checked_node(node: Node) -> Node:
             f"{node.node_id!r} cannot name a node; use letters, digits, '.', '_' and '-', and not `local`"
         )
     for label, value in ("host", node.host), ("user", node.user):
-        if not re.fullmatch(r"(\w[\w.:@-]{0,254})?", value):
+        if not re.fullmatch(r"([\w:][\w.:@-]{0,254})?", value):
             raise AxiOwlError(f"{value!r} cannot be a node's {label}; use letters, digits, '.', ':', '_' and '-'")
-    for label, value in ("key", node.key), ("program", node.program):
-        if value.startswith("-") or not value.isprintable():
-            raise AxiOwlError(f"{value!r} cannot be a node's {label}; give a path")
+    # ssh expands tokens in a key's path, and shells disagree about these characters even inside quotes.
+    for label, value, unsafe in ("key", node.key, ("%", "${")), ("program", node.program, ("'", '"', "\\", "!")):
+        if value.startswith("-") or not value.isprintable() or any(each in value for each in unsafe):
+            raise AxiOwlError(f"{value!r} cannot be a node's {label}; give a path without any of {' '.join(unsafe)}")
     if not 0 <= node.port <= 65535:
         raise AxiOwlError(f"{node.port} is not a port; give one from 1 to 65535")
     return node
@@ -138,11 +155,15 @@ def _readable_name(directory: Directory, session: Session) -> str:
     return f"{directory.provider_of(session.provider).replace('_', '-')}-{folder}"[:NAME_CHARACTERS]
 
 
+def _digest(*identity: str) -> str:
+    """The same session gets the same id after a removal, and a leading letter keeps spreadsheets off it."""
+    digits = hashlib.sha256(repr(identity).encode()).hexdigest()
+    return "abcdfghjkmnpqrst"[int(digits[0], 16)] + digits[1:]
+
+
 def _new_row(
     directory: Directory, name: str, edge: str, session_id: str, node_id: str, source: Source, now: float
 ) -> Agent:
-    # The same session gets the same id after a removal, and a leading letter keeps spreadsheets off it.
-    digest = hashlib.sha256(repr((node_id, directory.provider_of(edge), session_id or name)).encode()).hexdigest()
-    ids = (f"{'abcdfghjkmnpqrst'[int(digest[0], 16)]}{digest[1:size]}" for size in range(8, 64))
-    agent_id = next(each for each in ids if each not in directory.rows)
+    digest = _digest(node_id, directory.provider_of(edge), session_id or name)
+    agent_id = next(digest[:size] for size in range(8, 64) if digest[:size] not in directory.rows)
     return Agent(agent_id, name, edge, session_id, node_id, source=source, first_seen_at=now, last_seen_at=now)

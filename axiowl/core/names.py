@@ -35,6 +35,12 @@ def checked_name(typed: str) -> str:
     return name
 
 
+def split_far(typed: str) -> tuple[str, str]:
+    """`name@node` as its name and its node. The name is empty if it has no such form."""
+    name, _, node = typed.rpartition("@")
+    return name.strip(), node.strip().lower()
+
+
 class Match(Struct, frozen=True):
     best: tuple[Agent, ...] = ()  # more than one is a tie, which is never broken
     by_id: bool = False
@@ -113,18 +119,20 @@ class Directory:
         if not text:
             return Match()
         found = self._match_on(text, node_id)
-        name, _, node = text.rpartition("@")
-        return found if found.best or not name or node_id else self._match_on(name.strip(), node.strip().lower())
+        name, node = split_far(text)
+        return found if found.best or not name or node_id else self._match_on(name, node)
 
     def _match_on(self, text: str, node_id: str | None) -> Match:
-        ids = [text] if text in self.rows else self._by_session.get(text, ())
-        if exact := self._visible(ids, node_id) or self._visible(self._by_session.get(text, ()), node_id):
+        # A far agent's session id may be just its name there, which must not outrank a name here.
+        by_id = self._visible([text] if text in self.rows else (), node_id)
+        if exact := by_id or self._visible(self._by_session.get(text, ()), node_id or LOCAL):
             return Match(_best(exact), by_id=True)
         # An address outranks a title that imitates it.
         slug, _, tag = text.lower().rpartition(":")
         if slug and (addressed := self._visible([tag] if tag in self.rows and len(tag) > 2 else (), node_id)):
             return Match(tuple(addressed), by_id=True)
         named = self.called(text, node_id) or self._visible(self._by_former_name.get(name_key(text), ()), node_id)
+        named = [agent for agent in named if agent.node_id == LOCAL] or named  # a far one never stands in
         return Match(_best(named), providers=tuple({self.provider_of(agent.provider) for agent in named}))
 
     def _visible(self, agent_ids: Iterable[str], node_id: str | None) -> list[Agent]:
@@ -132,6 +140,14 @@ class Directory:
         if node_id:
             return [agent for agent in agents if agent.node_id == node_id]
         return [agent for agent in agents if agent.node_id == LOCAL or agent.source == "manual"]
+
+    def exposed(self, names: Iterable[str]) -> list[Agent]:
+        """The local rows that `--expose` means by these names."""
+        meant = (agent for name in names for agent in (*self.match(name, LOCAL).best, *self.called(name, LOCAL)))
+        return list({agent.agent_id: agent for agent in meant}.values())
+
+    def only(self, agents: Iterable[Agent]) -> "Directory":
+        return Directory(self._providers_by_edge, agents)
 
     def nearest(self, typed: str, count: int = 5) -> tuple[str, ...]:
         import difflib

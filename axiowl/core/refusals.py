@@ -1,10 +1,11 @@
 """Why a send is not accepted. Each text opens with words that scripts may match."""
 
-from axiowl.core.agents import MAILBOX, Agent
+from axiowl.core.agents import LOCAL, MAILBOX, Agent
 from axiowl.core.errors import AxiOwlError
 from axiowl.core.limits import BODY_BYTES, LABEL_CHARACTERS
 from axiowl.core.names import Match, looks_like_session_id
 from axiowl.core.requests import Send
+from axiowl.core.text import one_line
 
 _NEEDS_SENDER = "send requires explicit --from sender identity"
 _FROM_ME = "to send as yourself, use --from me"
@@ -34,7 +35,8 @@ def checked_body(request: Send) -> str:
 
 
 def require_sender(request: Send) -> None:
-    if request.relayed and not (request.relayed.sender and request.relayed.sender.title.strip()):
+    claimed = request.relayed and request.relayed.sender
+    if request.relayed and not (claimed and one_line(claimed.title) and one_line(claimed.session_id)):
         raise AxiOwlError(
             "send requires resolved sender identity for final-visible relay body: "
             f"node {request.relayed.node_id} did not say who sent it; send it again there with --from"
@@ -58,7 +60,7 @@ def sender_problem(typed: str, match: Match) -> str | None:
     if not sender.display_name:
         return f"registered sender matched but has no display name: {rename}"
     is_own_id = sender.display_name == sender.provider_session_id and sender.provider != MAILBOX
-    if looks_like_session_id(sender.display_name) or (is_own_id and sender.node_id == "local"):
+    if looks_like_session_id(sender.display_name) or (is_own_id and sender.node_id == LOCAL):
         return f"registered sender matched by session but display name is still a session id: {rename}"
     return None
 
@@ -81,6 +83,11 @@ def chosen_target(typed: str, match: Match, *, was_missing: bool = False) -> Age
 def require_route(target: Agent, sender: Agent, *, sender_reachable: bool, strict: bool) -> None:
     if not target.reachable:
         raise AxiOwlError(f"target is known but not sendable: {why_unreachable(target)}")
+    if LOCAL not in (sender.node_id, target.node_id):
+        raise AxiOwlError(
+            f"target is known but not sendable: a node speaks only for its own agents, and {sender.display_name} "
+            f"is on {sender.node_id}; send it from there, or {_FROM_ME}"
+        )
     if strict and not sender_reachable:
         raise AxiOwlError(f"sender has no route back, which --strict forbids: {why_unreachable(sender)}; {_FROM_ME}")
 

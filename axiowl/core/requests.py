@@ -10,7 +10,7 @@ from axiowl.core.hosts import Check, HostCall, Place
 from axiowl.core.limits import WAIT_SECONDS
 from axiowl.core.messages import IfClosed, Letter, Receipt
 
-Until = Literal["", "provider", "reply"]
+Until = Literal["", "provider", "reply", "settled"]
 Seconds = Annotated[float, Meta(ge=0, le=1e9)]
 
 # Messages
@@ -49,7 +49,7 @@ class GetReceipt(Request[Receipt], frozen=True):
     """An id's first characters will do. With `wait` it streams like `Send`; "settled" waits to the end."""
 
     message_id: str
-    wait: Literal["", "provider", "reply", "settled"] = ""
+    wait: Until = ""
     timeout: Seconds = WAIT_SECONDS
 
 

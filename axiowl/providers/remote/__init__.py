@@ -9,7 +9,8 @@ PROVIDER = Provider(
     edges={REMOTE: ""},
     homes=lambda _: [],
     programs=("ssh",),
-    variables=("SSH_AUTH_SOCK",),
+    secret_variables=("SSH_AUTH_SOCK",),  # each login has a new one, which a recorded one would outrank
+    verified="OpenSSH 9.2",
     window=256,
     is_local=False,
 )
