@@ -1,6 +1,7 @@
 """The real Claude Code terminal program."""
 
 import json
+import re
 import socket
 import uuid
 from contextlib import suppress
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from tests.harness.driver import TerminalDriver, TerminalSession
 from tests.harness.sandbox import read_jsonl, write_json
+from tests.harness.terminal import Terminal
 from tests.harness.waiting import wait_for
 
 KEY = "dummy-key"
@@ -17,7 +19,7 @@ class ClaudeSession(TerminalSession):
     def open(self, *args: str) -> None:
         # The default mode asks the model for a verdict on each tool call, which would hide a missing rule.
         mode = [] if "--permission-mode" in self.args else ["--permission-mode", "manual"]
-        super().open(*args, *mode)
+        self.terminal = Terminal(self.sandbox, ["claude", *args, *mode, *self.args], self.cwd, self.driver.env)
 
     def record(self) -> dict:
         """Claude's own record of this process: `sessionId`, `name`, `status` and more."""
@@ -35,6 +37,23 @@ class ClaudeSession(TerminalSession):
         with socket.socket(socket.AF_UNIX) as connection:
             connection.connect(inbox)
             connection.sendall(json.dumps(frame).encode() + b"\n")
+
+    def answer_hold(self, verdict: str) -> None:
+        """Choose `deny` or `deliver` in the dialog for a held message."""
+        self.terminal.wait_text("❯ Deny")
+
+        def choice():
+            return re.findall("❯ (Deny|Deliver)", self.screen())
+
+        def press():
+            # In its first moments the dialog ignores a key, or answers it by going back to Deny.
+            if before := choice():
+                self.terminal.write("\r" if before == [verdict.title()] else "\x1b[B")
+                with suppress(AssertionError):
+                    wait_for(lambda: choice() != before, "the key to act", timeout=2)
+            return not choice()
+
+        wait_for(press, "the dialog to close", explain=self.screen)
 
     def rows(self) -> list[dict]:
         return self.driver.rows(self.id)
@@ -63,9 +82,16 @@ class ClaudeDriver(TerminalDriver):
     mcp_config = ".claude.json"
     session_type = ClaudeSession
 
-    @property
-    def home(self) -> Path:
-        return self.sandbox.home / ".claude"
+    def __init__(self, sandbox, model, config_dir: Path | None = None):
+        """A driver with a `config_dir` starts its sessions there. The caller fills that folder."""
+        super().__init__(sandbox, model)
+        self.home = config_dir or sandbox.home / ".claude"
+        self.env = {"CLAUDE_CONFIG_DIR": config_dir, "IS_SANDBOX": "1"}  # or root could not skip approvals
+
+    def start_without_approvals(self, inbound: str | None = None) -> ClaudeSession:
+        policy = {"crossSessionInbound": inbound} if inbound else {}
+        settings = json.dumps({"skipDangerousModePermissionPrompt": True} | policy)
+        return self.start(args=["--permission-mode", "bypassPermissions", "--settings", settings])
 
     def configure(self) -> None:
         self.sandbox.env |= {

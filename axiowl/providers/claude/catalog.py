@@ -142,4 +142,6 @@ class Catalog:
 
 
 def _caller(home: Home, holder: Holder, source: str) -> Caller:
-    return Caller(home.live_session(holder), source, (holder.prompted_at or 0) / 1000)
+    typed_at = (holder.prompted_at or 0) / 1000
+    spoke_at = typed_at or home.summary(holder.session_id, holder.cwd, thorough=False).prompted_at
+    return Caller(home.live_session(holder), source, spoke_at)

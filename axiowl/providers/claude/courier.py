@@ -4,6 +4,7 @@ import errno
 import hashlib
 import os
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,7 +17,8 @@ from axiowl.core.progress import Report
 from axiowl.providers.claude import EDGE_NAME, inbox
 from axiowl.providers.claude.catalog import Catalog, Home, folder_problem
 from axiowl.providers.claude.holders import Holder
-from axiowl.providers.claude.posting import HELD, Outcome, Posting, Watch, new_frame_id, shows_in_turn
+from axiowl.providers.claude.posting import HELD, Outcome, Posting, Watch
+from axiowl.providers.claude.rows import meaning_of
 from axiowl.providers.claude.runs import Runs, belongs_to, close_input
 from axiowl.providers.edge import Attempt, Host
 from axiowl.providers.headless import NoRoom, Run
@@ -26,10 +28,11 @@ from axiowl.system.files import make_private_folder, open_private
 
 _RATE = f"Claude Code takes {inbox.BURST} messages at once and then one every {inbox.SECONDS_PER_MESSAGE:g} seconds"
 _FULL = f"Claude Code queues at most {inbox.QUEUE_LIMIT} messages, and the session has not read them yet"
+_OPENING = "the session is being opened"
 _RETRIES: dict[Outcome, tuple[str, float]] = {
     "lost": ("Claude Code dropped it unread when the session ended or changed; it is sent again", 1.0),
     "rate-limited": (f"it was dropped and is sent again: {_RATE}", inbox.SECONDS_PER_MESSAGE),
-    "queue-full": (f"it was dropped and is sent again: {_FULL}", 10.0),
+    "queue-full": (f"it was dropped and is sent again: {_FULL}", 31.0),  # for 30 it would count as a repeat
     "duplicate": ("Claude Code dropped it as a repeat of a try that it had dropped too; it is sent again", 10.0),
     "needs-a-person": (f"the session is closed; open it, because {HELD}", 3600.0),
 }
@@ -69,7 +72,6 @@ class Courier:
                 attempt.defer("delivery was interrupted before Claude Code had it", retry_in=0)
             return
         with self._watching(attempt, self._catalog.home(posting.config_dir), posting) as watch:
-            await self._notices.address_beside(posting.holder.inbox or "")
             self._conclude(watch, await watch.follow(is_recovery=True))
 
     def forget_old_postings(self) -> None:
@@ -83,16 +85,15 @@ class Courier:
         is_any_headless = any(holder.entrypoint != "cli" for _, holder in holders)
         run = self._host.headless.running(attempt.message.session_id) if is_any_headless else None
         home, holder = min(holders, key=lambda pair: belongs_to(run, pair[1]))
-        is_ours = belongs_to(run, holder)
-        if is_ours and self._waits_for_opening(attempt):
-            return
-        if not holder.inbox:
-            reason = (
+        if belongs_to(run, holder):
+            # Its input is closed, so it may exit at any moment with the message half taken.
+            if not self._waits_for_opening(attempt):
+                attempt.defer("a headless turn of this session is still running")
+        elif not holder.inbox:
+            attempt.defer(
                 f"the session is open in Claude Code {holder.version} with no inbox (it is too old, or was started "
                 "with --bare); the message goes once the session is restarted or closed"
             )
-            attempt.defer("the session is being renamed" if is_ours else reason, retry_in=0.5 if is_ours else None)
-            self._wake_on_opening(attempt.message.session_id)
         elif holder.is_suspended():
             attempt.defer("the session's process is suspended; bring it back with `fg`")
         elif sum(watch.posting.holder.key == holder.key for watch in self._watches) >= inbox.QUEUE_LIMIT:
@@ -100,7 +101,7 @@ class Courier:
         elif wait := self._allowance(holder).take(anyio.current_time()):
             attempt.defer(_RATE, retry_in=wait)
         else:
-            await self._post(attempt, home, holder, is_headless=is_ours)
+            await self._post(attempt, home, holder, is_headless=False)
 
     async def _to_closed(self, attempt: Attempt) -> None:
         session_id = attempt.message.session_id
@@ -113,6 +114,10 @@ class Courier:
             return
         if problem := folder_problem(summary.cwd):
             attempt.fail(problem)
+            return
+        await self._runs.warm_up()
+        if self._catalog.holders_of(session_id):
+            attempt.defer(_OPENING, retry_in=0)
             return
         try:
             run = await self._runs.resume(home, session_id, summary)
@@ -138,9 +143,8 @@ class Courier:
             attempt.fail(str(error))
             return
         if len(self._catalog.holders_of(session_id)) > 1:
-            attempt.defer("the session is being opened", retry_in=0.2)
+            attempt.defer(_OPENING, retry_in=0.2)
         else:
-            self._allowance(holder).take(anyio.current_time())
             await self._post(attempt, home, holder, is_headless=True)
 
     async def _see_out(self, run: Run, attempt: Attempt, ended: anyio.Event) -> None:
@@ -165,7 +169,7 @@ class Courier:
         async with stream:
             transcript = home.transcripts.find(message.session_id, holder.cwd)
             offset = size_of(Path(transcript)) if transcript else 0
-            frame_id = new_frame_id(message.message_id)
+            frame_id = str(uuid.uuid4())
             posting = Posting(frame_id, home.config_dir, holder, offset, notices_to, is_headless)
             # Not synced: whatever loses this file also ends the process that has the message.
             with open(self._posting_path(attempt), "wb", opener=open_private) as file:
@@ -251,4 +255,4 @@ class Courier:
     def _is_in_conversation(self, attempt: Attempt) -> bool:
         message_id, path = attempt.message.message_id, self._catalog.transcript(attempt.message.session_id)
         rows = map(json_object, lines_containing(path, message_id.encode()) if path else ())
-        return any(shows_in_turn(row, message_id) for row in rows)
+        return any(meaning_of(row, message_id) == "in-turn" for row in rows)

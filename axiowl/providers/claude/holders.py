@@ -28,7 +28,7 @@ class Holder(msgspec.Struct, frozen=True, rename="camel", gc=False):
     status: str | None = None
     waiting_for: str | None = None
     started_at: float = 0.0  # these times are in milliseconds
-    prompted_at: float | None = None  # a peer's message does not move it
+    prompted_at: float | None = None  # typed at a terminal; a peer's message does not move it
 
     @property
     def key(self) -> tuple[int, float]:

@@ -1,18 +1,16 @@
 """One frame written to one process, and what Claude's records and notices say became of it."""
 
-import hashlib
-import os
 from pathlib import Path
 from typing import Any, Literal
 
 import anyio
 import msgspec
 
-from axiowl.core.ids import as_uuid
 from axiowl.core.text import one_line
 from axiowl.providers.claude import inbox
 from axiowl.providers.claude.catalog import Home
 from axiowl.providers.claude.holders import Holder
+from axiowl.providers.claude.rows import meaning_of
 from axiowl.providers.edge import Attempt
 from axiowl.providers.records import Tail, json_object, pauses, size_of
 
@@ -37,34 +35,12 @@ _EXPIRED = "Claude Code held it for approval, and the hold expired or the sessio
 class Posting(msgspec.Struct, frozen=True):
     """Saved before the write, so that another edge process can take up the watch."""
 
-    frame_id: str
+    frame_id: str  # new for each try, so that a late notice misleads no later one
     config_dir: str
     holder: Holder
     offset: int  # the transcript's size before the write
     notices_to: str
     is_headless: bool
-
-
-def _stem(message_id: str) -> str:
-    return as_uuid(hashlib.sha256(message_id.encode()).digest())[:24]
-
-
-def new_frame_id(message_id: str) -> str:
-    """Its start tells the message, in any try; its end tells the try, so that a late notice misleads none."""
-    return _stem(message_id) + os.urandom(6).hex()
-
-
-def shows_in_turn(row: dict[str, Any], message_id: str) -> bool:
-    """A turn starts with a `user` row; in mid-turn it is an attachment."""
-    carrier = row.get("attachment") if row.get("type") == "attachment" else row
-    origin = carrier.get("origin") if isinstance(carrier, dict) else None
-    return isinstance(origin, dict) and str(origin.get("msg_id")).startswith(_stem(message_id))
-
-
-def _shows_queued(row: dict[str, Any], message_id: str) -> bool:
-    """Only the last line counts: another message's body may quote this id."""
-    text = str(row.get("content")).removesuffix(inbox.CLOSING_TAG)
-    return row.get("operation") == "enqueue" and message_id in text.rpartition("\n")[2]
 
 
 class Watch:
@@ -77,14 +53,15 @@ class Watch:
         self._method = "headless_resume" if posting.is_headless else "inbox_socket"
         self._tails: dict[str, Tail | None] = {self._session_id: None}  # the window may move on to other sessions
         self._seen_in = self._note = ""
-        self._held_at: float | None = None
+        self._is_held = False
+        self._said = ""  # the last `waiting_for`
+        self._quiet_since = anyio.current_time()
         self._is_unverified = attempt.message.state == "unknown"
         self._is_mentioned = False
 
     async def follow(self, *, is_recovery: bool = False) -> Outcome:
         if is_recovery and (outcome := await self._catch_up()):
             return outcome
-        began, said = anyio.current_time(), ""
         async for _ in pauses():
             is_running = self.posting.holder.is_running()  # asked first: an ended process writes no more rows
             self._read_rows()
@@ -95,15 +72,15 @@ class Watch:
             if not is_running:
                 return self._after_exit()
             if self.is_queued:
-                if said != (said := self._why_unread()):
+                if self._is_news(reason := self._why_unread()):
                     evidence = f"an enqueue row in the transcript{self._note}"
-                    self.attempt.accepted(self._method, evidence, waiting_for=said)
-            elif outcome := self._in_silence(anyio.current_time() - began):
+                    self.attempt.accepted(self._method, evidence, waiting_for=reason)
+            elif outcome := self._in_silence(anyio.current_time() - self._quiet_since):
                 return outcome
         raise AssertionError("pauses never end")
 
     async def _catch_up(self) -> Outcome | None:
-        """Notices that were sent while no edge listened are gone, so only rows can tell."""
+        """Claude sends notices only to the process that wrote the frame, so now only rows can tell."""
         await anyio.to_thread.run_sync(self._read_rows, True)
         for _ in range(2):
             if self._seen_in or self.is_queued or not self.posting.holder.is_running():
@@ -113,9 +90,10 @@ class Watch:
             self._read_rows(True)
         if self._seen_in or self.is_queued or self._is_unverified or self.posting.is_headless:
             return None
-        if self._held_at is not None:
-            # It may have been denied meanwhile, which must not block later mail for ever.
-            self.attempt.unverified(self._method, "a hold row in the transcript", HELD)
+        if self._is_held:
+            # A denial would go unheard, which must not block later mail for ever.
+            self._said = HELD
+            self.attempt.unverified(self._method, "a hold row in the transcript", f"unless it was denied, {HELD}")
             return None
         return "lost" if self._tails[self._session_id] else None
 
@@ -124,13 +102,13 @@ class Watch:
         if now and now.key == self._holder.key:
             self._holder = now
             self._tails.setdefault(now.session_id, None)
-        needles = [self._message_id.encode(), _stem(self._message_id).encode()]
+        needles = [self._message_id.encode()]
         if with_holds and self.posting.notices_to:
             needles.append(self.posting.notices_to.encode())
         for session_id in self._tails:
             for line in self._gained(session_id):
                 if any(needle in line for needle in needles):
-                    self._take(json_object(line), session_id, needles[0] in line)
+                    self._take(json_object(line), session_id)
 
     def _gained(self, session_id: str) -> list[bytes]:
         is_running = self.posting.holder.is_running
@@ -145,17 +123,18 @@ class Watch:
         tail.path = Path(path)  # it moves with the session, as into a worktree
         return tail.read()
 
-    def _take(self, row: dict[str, Any], session_id: str, has_id: bool) -> None:
-        if shows_in_turn(row, self._message_id):
-            self._seen_in = session_id
-        elif _shows_queued(row, self._message_id):
-            self.is_queued = True
-            if self.attempt.text not in row["content"]:
-                self._note = "; Claude Code escaped text in the body that looks like its own tags"
-        elif row.get("type") == "system" and str(row.get("content")).startswith("Held peer message"):
-            self._held_at = self._held_at or 0.0
-        elif has_id and row.get("type") in ("user", "attachment") and not _is_someone_elses(row):
-            self._is_mentioned = True
+    def _take(self, row: dict[str, Any], session_id: str) -> None:
+        match meaning_of(row, self._message_id):
+            case "in-turn":
+                self._seen_in = session_id
+            case "queued":
+                self.is_queued = True
+                if self.attempt.text not in str(row["content"]):
+                    self._note = "; Claude Code escaped text in the body that looks like its own tags"
+            case "held":
+                self._is_held = True
+            case "unexplained":
+                self._is_mentioned = True
 
     def _report_seen(self) -> Outcome:
         moved = self._seen_in != self._session_id
@@ -167,17 +146,14 @@ class Watch:
         while self.notices:
             notice = self.notices.pop(0)
             match notice.get("status"), notice.get("drop_reason"):
-                case "held", _ if not self.is_queued:
-                    self._held_at = anyio.current_time()
-                    self.attempt.held(HELD)
-                case "delivered", _:
-                    self.is_queued = True
+                case "held" | "delivered" as status, _:
+                    self._is_held, self._quiet_since = status == "held", anyio.current_time()
                 case "denied", _:
                     return self._fail(_DENIED)
                 case "expired", _ if notice.get("status_detail") == "refused":
                     return self._fail(_REFUSED)
                 case "expired", _:
-                    return "needs-a-person" if self.posting.is_headless else self._fail(_EXPIRED)
+                    return "lost" if self.posting.is_headless else self._fail(_EXPIRED)
                 case "dropped", "rate-limited":
                     return "rate-limited"
                 case "dropped", "queue-full":
@@ -190,15 +166,22 @@ class Watch:
                     return self._fail(f"Claude Code dropped it ({one_line(str(reason))[:80]}); send it again later")
         return None
 
+    def _is_news(self, waiting_for: str) -> bool:
+        before, self._said = self._said, waiting_for
+        return waiting_for != before
+
     def _why_unread(self) -> str:
         if self._holder.status == "waiting":
             return f"the session waits for its user ({one_line(self._holder.waiting_for or 'a dialog')[:80]})"
         return "the session reads it at the next step of its turn"
 
     def _in_silence(self, seconds: float) -> Outcome | None:
-        if self._held_at is not None:
-            is_stuck = self.posting.is_headless and anyio.current_time() - self._held_at > HEADLESS_HOLD_SECONDS
-            return "needs-a-person" if is_stuck else None
+        if self._is_held:
+            if self.posting.is_headless:
+                return "needs-a-person" if seconds > HEADLESS_HOLD_SECONDS else None
+            if self._is_news(HELD):
+                self.attempt.held(HELD)
+            return None
         if seconds < SILENCE_SECONDS or self._holder.is_suspended():
             return None
         if not self._is_unverified:
@@ -211,8 +194,8 @@ class Watch:
         return None
 
     def _after_exit(self) -> Outcome:
-        if self._held_at is not None and not self.is_queued:
-            return "needs-a-person" if self.posting.is_headless else self._fail(_EXPIRED)
+        if self._is_held and not self.is_queued:
+            return "lost" if self.posting.is_headless else self._fail(_EXPIRED)
         # Absence is proof only from a process that keeps a transcript, in rows that we understand.
         keeps_rows = self.is_queued or (self._tails[self._session_id] and not self._is_unverified)
         if self._is_mentioned or not keeps_rows:
@@ -228,12 +211,3 @@ class Watch:
     def _give_up(self) -> Outcome:
         self.attempt.give_up(f"the transcript of Claude Code {self._holder.version} has no known row for the message")
         return "over"
-
-
-def _is_someone_elses(row: dict[str, Any]) -> bool:
-    """A tool's result or another message, either of which may quote the id."""
-    attachment = row.get("attachment")
-    origin = (attachment if isinstance(attachment, dict) else row).get("origin")
-    return "toolUseResult" in row or (
-        isinstance(origin, dict) and ("msg_id" in origin or origin.get("kind") == "human")
-    )

@@ -6,7 +6,9 @@ import anyio
 import psutil
 
 from axiowl.core.errors import AxiOwlError
+from axiowl.core.requests import Attach
 from axiowl.core.text import one_line
+from axiowl.providers.claude import EDGE_NAME
 from axiowl.providers.claude.catalog import Catalog, Home
 from axiowl.providers.claude.holders import Holder
 from axiowl.providers.claude.transcripts import Summary
@@ -51,6 +53,11 @@ class Runs:
         except OSError as error:
             raise AxiOwlError(f"Claude Code could not be started: {error}; run `axiowl doctor`") from error
 
+    async def warm_up(self) -> None:
+        """Claude waits only 2 seconds for its MCP servers, and a turn without ours cannot reply."""
+        with suppress(AxiOwlError):
+            await self._host.ask(Attach("mcp"))
+
     async def resume(self, home: Home, session_id: str, summary: Summary) -> Run:
         """With no prompt: on standard input a body would count as the user's, and `@file` would be read."""
         arguments = (f"--resume={session_id}", *_mode_arguments(summary), *_STREAMS)
@@ -77,12 +84,12 @@ class Runs:
         async for _ in pauses(longest=0.2):
             if not run.is_running():
                 break
-            if not trouble and not all(belongs_to(run, holder) for _, holder in self._catalog.holders_of(session_id)):
-                trouble = self._give_way(run, session_id)
+            trouble = trouble or self._give_way(run, session_id)
         trouble = trouble or _turn_error(run)
         run.clean_up()
         if session := self._catalog.session(session_id):
             self._host.announce(session)
+        await self._host.wake(EDGE_NAME, session_id)
         return trouble
 
     def _give_way(self, run: Run, session_id: str) -> str:

@@ -5,7 +5,8 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import BinaryIO, NamedTuple
+from datetime import datetime
+from typing import Any, BinaryIO, NamedTuple
 
 from axiowl.providers.claude.holders import SESSION_ID
 from axiowl.providers.records import json_object
@@ -22,6 +23,7 @@ class Summary(NamedTuple):
     custom_title: str = ""
     ai_title: str = ""
     mode: str = ""  # the permission mode as of the last prompt
+    prompted_at: float = 0.0  # the last prompt from a front end with no terminal, such as an editor
     is_corrupt: bool = False
 
     @property
@@ -123,8 +125,8 @@ def _read_on(file: BinaryIO, last: _Reading, stamp: tuple[int, int, int]) -> _Re
         custom, generated = _last(tail, "customTitle"), _last(tail, "aiTitle")
         if custom or generated or start == last.end:
             break
-    summary = Summary(known.cwd, custom or known.custom_title, generated or known.ai_title)
-    summary = summary._replace(mode=_last(tail, "permissionMode") or known.mode)
+    mode, prompted_at = _last(tail, "permissionMode") or known.mode, _last_prompt(tail) or known.prompted_at
+    summary = Summary(known.cwd, custom or known.custom_title, generated or known.ai_title, mode, prompted_at)
     if not known.cwd:
         summary = _with_opening(file, summary, _last(tail, "cwd"))
     return _Reading(stamp, start + tail.rfind(b"\n") + 1, summary)
@@ -146,18 +148,27 @@ def _with_opening(file: BinaryIO, summary: Summary, latest_cwd: str) -> Summary:
         summary.custom_title or _last(rows, "customTitle"),
         summary.ai_title or _last(rows, "aiTitle"),
         summary.mode,
+        summary.prompted_at,
         is_corrupt=bool(rows) and not (cwd or latest_cwd or json_object(rows.partition(b"\n")[0])),
     )
 
 
 def _last(rows: bytes, key: str) -> str:
     """The text under `key` in the last whole row that has it at its top level."""
-    needle, end = f'"{key}"'.encode(), len(rows)
-    with suppress(ValueError):
-        while True:
-            found = rows.rindex(needle, 0, end)
-            end = rows.rfind(b"\n", 0, found) + 1
-            stop = rows.find(b"\n", found)
-            if isinstance(value := json_object(rows[end : stop if stop >= 0 else None]).get(key), str):
-                return value
-    return ""
+    return next((row[key] for row in _rows_with(rows, f'"{key}"'.encode()) if isinstance(row.get(key), str)), "")
+
+
+def _last_prompt(rows: bytes) -> float:
+    for row in _rows_with(rows, b'"promptSource":"sdk"'):
+        if row.get("promptSource") == "sdk":
+            with suppress(ValueError):
+                return datetime.fromisoformat(str(row.get("timestamp"))).timestamp()
+    return 0.0
+
+
+def _rows_with(rows: bytes, needle: bytes) -> Iterator[dict[str, Any]]:
+    """Newest first."""
+    end = len(rows)
+    while (found := rows.rfind(needle, 0, end)) >= 0:
+        end, stop = rows.rfind(b"\n", 0, found) + 1, rows.find(b"\n", found)
+        yield json_object(rows[end : stop if stop >= 0 else None])

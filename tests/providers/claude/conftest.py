@@ -11,6 +11,8 @@ from axiowl.core.settings import Settings
 from axiowl.providers.claude.edge import EDGE
 from axiowl.providers.headless import Headless
 from axiowl.system.paths import Layout
+from tests.harness.sandbox import kill
+from tests.providers.claude.real import claude_world
 
 
 @pytest.fixture
@@ -33,7 +35,7 @@ def new_process(sandbox):
 def open_edge(sandbox):
     """The edge with no service around it, and no program to run. Opening it again is a restart."""
 
-    async def wake(*_):
+    async def ignore(*_):
         return None
 
     @asynccontextmanager
@@ -41,7 +43,8 @@ def open_edge(sandbox):
         layout = Layout(str(sandbox.state))
         async with anyio.create_task_group() as tasks:
             host = SimpleNamespace(layout=layout, settings=Settings(), place=Place("", sandbox.env), tasks=tasks)
-            host.folder, host.headless, host.wake = sandbox.folder("edge"), Headless(layout, "claude", 4), wake
+            host.folder, host.headless = sandbox.folder("edge"), Headless(layout, "claude", 4)
+            host.wake = host.ask = ignore
             yield EDGE(host)
             tasks.cancel_scope.cancel()
 
@@ -52,3 +55,16 @@ def open_edge(sandbox):
 async def edge(open_edge):
     async with open_edge() as edge:
         yield edge
+
+
+@pytest.fixture(scope="module")
+def shared_world():
+    with claude_world() as world:
+        yield world
+
+
+@pytest.fixture
+def world(shared_world):
+    yield shared_world
+    kill(shared_world.claudes())
+    assert not shared_world.model.errors

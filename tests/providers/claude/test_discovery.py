@@ -136,6 +136,16 @@ async def test_the_caller_is_the_session_that_the_process_has_now(edge, config, 
         assert (caller.session.session_id, caller.person_spoke_at) == (session_id, prompted_at / 1000)
 
 
+async def test_a_prompt_from_an_editor_counts_as_a_person_and_a_peers_message_does_not(edge, config, cwd, new_process):
+    rows = [
+        prompt(cwd) | {"promptSource": source, "timestamp": f"1970-01-01T00:00:0{second}.000Z"}
+        for source, second in (("sdk", 5), ("system", 9))
+    ]
+    pid = new_process().pid
+    write_record(config, pid, write_transcript(config, cwd, *rows).stem, cwd)
+    assert (await edge.identify(HostCall("claude-code", parent_pid=pid))).person_spoke_at == 5
+
+
 async def test_a_caller_behind_a_launcher_is_the_nearest_ancestor(edge, config, cwd, new_process):
     write_record(config, os.getpid(), "near", cwd)
     write_record(config, os.getppid(), "far", cwd, messagingSocketPath="far.sock")
