@@ -8,11 +8,17 @@ from pathlib import Path
 
 import yaml
 
+from tests.harness.direct import LISTEN, DirectSession
 from tests.harness.driver import TerminalDriver, TerminalSession
 from tests.harness.programs import cached, ensure_installed
 from tests.harness.sandbox import Sandbox, write_json
 
 OFFLINE = {"COPILOT_OFFLINE": "true", "COPILOT_AUTO_UPDATE": "false"}
+DIRECT_EXTENSION = """
+import { joinSession } from "@github/copilot-sdk/extension";
+const session = await joinSession({});
+listen(session.sessionId, ({ text }) => session.send({ prompt: text, mode: "immediate" }));
+"""
 
 
 def _unpack(folder: Path) -> None:
@@ -22,7 +28,11 @@ def _unpack(folder: Path) -> None:
         shutil.move(sandbox.home / ".cache/copilot/pkg", folder)
 
 
-class CopilotSession(TerminalSession):
+class CopilotSession(DirectSession, TerminalSession):
+    @property
+    def direct_name(self) -> str:
+        return self.id
+
     def escape(self) -> None:
         self.terminal.wait_text("esc esc interrupt")
         super().escape()
@@ -38,6 +48,10 @@ class CopilotDriver(TerminalDriver):
     mcp_config = ".copilot/mcp-config.json"
     session_type = CopilotSession
 
+    def __init__(self, sandbox, model, direct: bool = False):
+        super().__init__(sandbox, model)
+        self.direct = direct  # for `deliver_directly`
+
     @property
     def home(self) -> Path:
         return self.sandbox.home / ".copilot"
@@ -52,6 +66,10 @@ class CopilotDriver(TerminalDriver):
         # Spares unpacking 235 MB in every sandbox.
         (self.sandbox.home / ".cache/copilot").mkdir(parents=True)
         (self.sandbox.home / ".cache/copilot/pkg").symlink_to(cached("copilot", _unpack) / "pkg")
+        if self.direct:
+            write_json(self.home / "settings.json", {"enabledFeatureFlags": {"EXTENSIONS": True}})
+            (self.home / "extensions/direct").mkdir(parents=True)
+            (self.home / "extensions/direct/extension.mjs").write_text(LISTEN + DIRECT_EXTENSION)
 
     def trust(self, folder: Path) -> None:
         path = self.home / "config.json"

@@ -4,11 +4,25 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from axiowl.providers.opencode.install import PLACEHOLDER
+from tests.harness.direct import LISTEN, DirectSession
 from tests.harness.driver import TerminalDriver, TerminalSession
 from tests.harness.sandbox import write_json
 
+DIRECT_PLUGIN = """
+export const Direct = async ({ client }) => {
+  listen(process.pid, ({ id, text }) =>
+    client.session.promptAsync({ path: { id }, body: { agent: "build", parts: [{ type: "text", text }] } }));
+  return {};
+};
+"""
 
-class OpenCodeSession(TerminalSession):
+
+class OpenCodeSession(DirectSession, TerminalSession):
+    @property
+    def direct_name(self) -> str:
+        return str(self.terminal.process.pid)
+
     def escape(self) -> None:
         super().escape()
         self.terminal.wait_text("again to interrupt")
@@ -23,6 +37,10 @@ class OpenCodeDriver(TerminalDriver):
     mcp_config = ".config/opencode/plugins/axiowl.js"
     session_type = OpenCodeSession
 
+    def __init__(self, sandbox, model, direct: bool = False):
+        super().__init__(sandbox, model)
+        self.direct = direct  # for `deliver_directly`
+
     @property
     def config(self) -> Path:
         return self.sandbox.home / ".config" / "opencode"
@@ -34,6 +52,11 @@ class OpenCodeDriver(TerminalDriver):
         provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"m": {}}}
         settings = {"$schema": "https://opencode.ai/config.json", "autoupdate": False, "model": "mock/m"}
         write_json(self.config / "opencode.json", {**settings, "provider": {"mock": provider}})
+        if self.direct:
+            (self.config / "node_modules").mkdir()
+            (self.config / "package-lock.json").write_text(PLACEHOLDER.replace("axiowl-placeholder", "tests"))
+            (self.config / "plugins").mkdir()
+            (self.config / "plugins" / "direct.js").write_text(LISTEN + DIRECT_PLUGIN)
 
     def trust(self, folder: Path) -> None:
         """OpenCode does not ask."""

@@ -1,10 +1,89 @@
+"""The edge against the real OpenCode."""
+
+import json
+import select
+import socket
+from contextlib import contextmanager
+
 import pytest
 
-from tests.conformance.suite import Conformance
+from axiowl.providers.records import query
+from tests.harness.driver import unique
+from tests.harness.model import Model
 from tests.harness.opencode import OpenCodeDriver
+from tests.providers.bridged import Bridged
 
 pytestmark = pytest.mark.providers
 
 
-class TestConformance(Conformance):
+def agents_of_answers(world, session):
+    database = world.sandbox.home / ".local/share/opencode/opencode.db"
+    messages = [
+        json.loads(data) for (data,) in query(database, "SELECT data FROM message WHERE session_id = ?", session.id)
+    ]
+    return [message["agent"] for message in messages if message["role"] == "assistant"]
+
+
+class TestOpenCode(Bridged):
     driver_type = OpenCodeDriver
+
+    def abort(self, session):
+        session.escape()
+
+    @contextmanager
+    def without_bridge(self, world, session):
+        session.open("--session", session.id, "--pure")
+        try:
+            session.terminal.wait_text("done-")
+            yield
+        finally:
+            session.close()
+
+    def test_a_plan_session_stays_one_when_open_when_left_and_when_closed(self, world):
+        session = world.driver.start(args=["--agent", "plan"])
+
+        def deliver():
+            mark = unique()
+            message_id = world.send(session.id, mark)
+            world.arrives(session, mark, message_id)
+            return world.sandbox.receipt(message_id)["method_used"]
+
+        assert deliver() == "opencode_plugin"
+        session.wait_idle()
+        session.prompt("/new")
+        world.wait_row(session.id, live=False)
+        assert deliver() == "opencode_plugin"
+        session.close()
+        world.wait_row(session.id, live=False)
+        assert deliver() == "opencode_run"
+        world.wait_row(session.id, live=False)
+        agents = agents_of_answers(world, session)
+        assert len(agents) >= 4
+        assert set(agents) == {"plan"}
+
+    def test_a_stamp_from_the_model_does_not_change_the_sender(self, world, session):
+        other = world.open(world.second)
+        other.call_tool("axiowl_whoami")
+        database = world.sandbox.home / ".local/share/opencode/opencode.db"
+        sql = "SELECT json_extract(data, '$.state.input._axiowl') FROM part WHERE session_id = ?"
+        stamps = [stamp for (stamp,) in query(database, sql, other.id) if stamp]
+        for stamp in (other.id, *stamps[-1:]):
+            assert session.call_tool("axiowl_whoami", {"_axiowl": stamp}).text.startswith(session.name)
+
+
+def test_after_an_offline_install_the_window_opens_without_the_registry(sandbox):
+    with Model() as model, socket.create_server(("127.0.0.1", 0)) as silent_registry:
+        driver = OpenCodeDriver(sandbox, model)
+        driver.prepare()
+        sandbox.env["npm_config_registry"] = f"http://127.0.0.1:{silent_registry.getsockname()[1]}"
+        (sandbox.home / ".opencode" / "bin").mkdir(parents=True)  # as its install script leaves it
+        driver.install()
+        session = driver.start()
+        assert session.call_tool("axiowl_whoami").text
+        assert not select.select([silent_registry], [], [], 0)[0]
+
+        session.close()
+        sandbox.run("uninstall", "opencode")
+        left = {path.name for path in sandbox.home.glob("**/*opencode/**/*") if ".config" in path.parts}
+        assert left <= {"opencode.json", ".gitignore"}
+        assert not (sandbox.home / ".opencode" / "package-lock.json").exists()
