@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 PROTOCOL = 1
 GRACE_SECONDS = 2.0  # after the edge starts, for bridges to find it again
+TOOL_TIMEOUT_MS = 300_000  # for a host's MCP entry: longer than `axiowl_ask` ever waits
 
 _RETURN_SECONDS = 600.0
 _RECORD_SECONDS = 1.0  # for a provider to write down a turn that has ended

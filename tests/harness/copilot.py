@@ -56,6 +56,9 @@ class CopilotDriver(TerminalDriver):
     def home(self) -> Path:
         return self.sandbox.home / ".copilot"
 
+    def shows_busy(self, screen: str) -> bool:
+        return super().shows_busy("\n".join(screen.split("\n")[-7:]))  # a tip higher up may speak of working
+
     def configure(self) -> None:
         self.sandbox.env |= {
             **OFFLINE,

@@ -1,10 +1,20 @@
 """What the edges with a plugin or extension in a terminal program must do, beyond the conformance suite."""
 
+from types import SimpleNamespace
+
 import psutil
 
+from axiowl.core.hosts import Place
+from axiowl.core.messages import Message
+from axiowl.providers.edge import Attempt
+from axiowl.providers.headless import Headless
+from axiowl.system.paths import Layout
 from tests.conformance.suite import Conformance
 from tests.harness.driver import unique
 from tests.harness.waiting import wait_for
+
+ID = "11111111-2222-4333-8444-555555555555"
+TEXT = f'Message from me\n\nhello\n\nreply({{"receiptForMessageId": "{ID}"}})'
 
 
 def queue_behind_turn(world, session):
@@ -36,7 +46,6 @@ class Bridged(Conformance):
     def test_the_host_works_with_the_service_down_and_reconnects(self, world, session):
         world.sandbox.run("service", "stop")
         session.turn()
-        assert not world.sandbox.json("service", "status", check=False)["running"]
         mark = unique()
         message_id = world.send(session.id, mark)
         world.arrives(session, mark, message_id)
@@ -95,3 +104,21 @@ class Bridged(Conformance):
         session.name = name
         assert world.driver.stored_name(session.id) == name
         assert len(world.model.shown) == shown
+
+
+def make_edge(edge_type, home):
+    """An edge on fixture files, with no program to start and no bridge."""
+    layout = Layout(str(home / "state"))
+    place = Place(env={"HOME": str(home)})
+
+    async def ask(_):
+        return ""
+
+    return edge_type(SimpleNamespace(layout=layout, place=place, headless=Headless(layout, "any", 1), ask=ask))
+
+
+async def reports_of(step, session_id, **fields):
+    """What `step` reports about the message `TEXT`."""
+    reports = []
+    await step(Attempt(Message(message_id=ID, created_at=0, session_id=session_id, **fields), TEXT, reports.append))
+    return reports

@@ -74,9 +74,9 @@ class CopilotEdge(BridgedEdge):
     # Sessions
 
     async def discover(self, live_only: bool) -> Findings:
-        modes = self._permission_modes()
+        modes = self._open_modes()
         if live_only:
-            found = self._find(self.state.likely_open_ids() | self._were_live | modes.keys(), modes)
+            found = self._find(self.state.windows.listed() | self._were_live | modes.keys(), modes)
         else:
             found = await to_thread.run_sync(lambda: self._find(self.state.all_ids(), modes))
         live = [session for session in found.sessions if session.live]
@@ -84,10 +84,12 @@ class CopilotEdge(BridgedEdge):
         return Findings(live, found.problems) if live_only else found
 
     async def session(self, session_id: str) -> Session | None:
-        return next(iter(self._find([session_id], self._permission_modes()).sessions), None)
+        return next(iter(self._find([session_id], self._open_modes()).sessions), None)
 
-    def _permission_modes(self) -> dict[str, Permissions]:
-        return {
+    def _open_modes(self) -> dict[str, Permissions]:
+        """The sessions that are open whatever their locks say, each with its permissions if they show."""
+        unknown: dict[str, Permissions] = dict.fromkeys(self.state.windows.open_ids(), "")
+        return unknown | {
             session_id: _PERMISSIONS.get(bridge.details.get("permission_mode"), "")
             for bridge in self.bridges
             for session_id in bridge.sessions

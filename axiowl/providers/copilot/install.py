@@ -3,8 +3,7 @@
 import json
 from pathlib import Path
 
-from axiowl.core.limits import WAIT_SECONDS
-from axiowl.providers.bridge import bridge_files
+from axiowl.providers.bridge import TOOL_TIMEOUT_MS, bridge_files
 from axiowl.providers.copilot import copilot_home
 from axiowl.providers.installer import SERVER_NAME, TOOL_NAMES, Installer, OwnFile, Value, Want
 
@@ -19,7 +18,7 @@ class CopilotInstaller(Installer):
             "command": setup.executable,
             "args": ["mcp-server"],
             "tools": ["*"],
-            "timeout": int(WAIT_SECONDS + 30) * 1000,  # longer than `axiowl_ask` waits
+            "timeout": TOOL_TIMEOUT_MS,
             **({"env": setup.env} if setup.env else {}),
         }
         # Copilot's own allow list is kept per folder; only a hook covers every folder.

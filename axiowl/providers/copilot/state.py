@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from axiowl.providers.copilot.windows import Windows
 from axiowl.providers.records import json_object, lines_containing
 from axiowl.providers.resume import OUR_OPENING
 from axiowl.system.locks import is_locked
@@ -84,6 +85,7 @@ class SessionState:
     def __init__(self, home: Path) -> None:
         self.home = home
         self._root = os.path.join(home, "session-state")
+        self.windows = Windows(home)
         self._known: dict[str, tuple[tuple[int, ...], Stored]] = {}
 
     def transcript(self, session_id: str) -> Path:
@@ -95,15 +97,10 @@ class SessionState:
         except FileNotFoundError:
             return []
 
-    def likely_open_ids(self) -> set[str]:
-        """Copilot lists a window's sessions, and does not always strike them off."""
-        try:
-            return set(json_object((self.home / "open-sessions-state.json").read_bytes()))
-        except OSError:
-            return set()
-
     def is_open(self, session_id: str) -> bool:
-        """Needs nothing of the session but its locks."""
+        """Whether a resume would fork it."""
+        if session_id in self.windows.open_ids():
+            return True
         folder = os.path.join(self._root, session_id)
         try:
             return any(map(is_locked, _holds(folder, os.listdir(folder))))

@@ -3,8 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from axiowl.core.limits import WAIT_SECONDS
-from axiowl.providers.bridge import client_source
+from axiowl.providers.bridge import TOOL_TIMEOUT_MS, client_source
 from axiowl.providers.installer import SERVER_NAME, TOOL_NAMES, Installer, Item, OwnFile, Want
 from axiowl.providers.opencode import config_folder
 from axiowl.providers.spec import user_home
@@ -26,8 +25,7 @@ _HERE = Path(__file__).parent
 class OpenCodeInstaller(Installer):
     def wants(self) -> list[Want]:
         config = config_folder(self.setup.place)
-        timeout = int(WAIT_SECONDS + 30) * 1000  # longer than `axiowl_ask` waits
-        client = client_source(self.setup, tools=TOOL_NAMES, timeout=timeout, placeholder=PLACEHOLDER)
+        client = client_source(self.setup, tools=TOOL_NAMES, timeout=TOOL_TIMEOUT_MS, placeholder=PLACEHOLDER)
         return [
             OwnFile(config / SERVER_NAME / "bridge.mjs", _AS_MODULE % client),
             OwnFile(config / SERVER_NAME / "window.mjs", (_HERE / "window.mjs").read_bytes()),

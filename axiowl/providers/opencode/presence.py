@@ -32,7 +32,6 @@ class Presence:
     def worker_for(self, session_id: str, directory: str) -> Bridge | None:
         """Where a prompt must go for those who look at the session to see it; None if no process has it."""
         showing = {screen.pid for screen in self._screens if session_id in screen.sessions}
-        windows = {worker.pid for worker in self.workers if worker.details.get("kind") == WINDOW}
 
         def claim(worker: Bridge) -> tuple[bool, ...]:
             is_here = worker.details.get("directory") == directory
@@ -40,7 +39,7 @@ class Presence:
             may_be_shown = worker.details.get("kind") == SERVER and is_here
             is_busy = session_id in worker.details.get("busy", ())
             # A window does not read a session anew, so one that it has left goes on running there.
-            was_used = session_id in worker.sessions and not showing & windows
+            was_used = session_id in worker.sessions and not (showing and worker.details.get("kind") == WINDOW)
             return is_busy, worker.pid in showing, was_used, may_be_shown, is_here
 
         best = max(self.workers, key=claim, default=None)
