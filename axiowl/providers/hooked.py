@@ -5,14 +5,10 @@ follow put their text in the slot, and the hook prints it. Every route is chosen
 service runs one `deliver` at a time for a session, so a message takes one route, once.
 """
 
-import errno
-import os
 import re
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -25,19 +21,19 @@ from axiowl.core.errors import AxiOwlError
 from axiowl.core.requests import Attach
 from axiowl.providers.edge import Attempt, Edge, Host
 from axiowl.providers.headless import NoRoom, Run
-from axiowl.providers.records import Tail, json_object, pauses
+from axiowl.providers.hook_state import Chat, Lasting, Slot
+from axiowl.providers.print_mode import read_run, start_run
+from axiowl.providers.records import pauses
 from axiowl.providers.snapshots import Stored
 from axiowl.system.files import replace_file
-from axiowl.system.hooking import arguments_of, open_files, program_above_shells, runs_through_shell
-from axiowl.system.liveness import birth_of, is_running
+from axiowl.system.hooking import arguments_of, open_files, program_above_shells
+from axiowl.system.liveness import birth_of
 
 HOOK_TIMEOUT = 15  # what providers are told; `axiowl hook` leaves before it
 MAIL_OPENING = "Message from "  # tells our own prompts from a person's
 BUSY = "the session is in a turn; it gets the message at its next step, or when the turn ends"
-SEPARATOR = "\n\n"
 
 _COLLECT_SECONDS = 3.0
-_BATCH_CHARACTERS = 100_000
 _RECORDS_LAG_SECONDS = 45.0
 _CHATS_KEPT = 1000
 _PLAIN_ID = re.compile(r"\w[\w-]{0,127}", re.ASCII)
@@ -46,61 +42,6 @@ _PLAIN_ID = re.compile(r"\w[\w-]{0,127}", re.ASCII)
 def is_plain_id(session_id: str) -> bool:
     """Whether it is safe as a file's name and as an argument."""
     return bool(_PLAIN_ID.fullmatch(session_id))
-
-
-class Lasting(msgspec.Struct, omit_defaults=True):
-    """What has to outlive the edge's process."""
-
-    edge: str = ""
-    owner: tuple[int, str] | None = None  # the pid and birth of the program that last ran a hook
-    handed: str = ""  # the last message that may have reached the provider
-    created_in: str = ""  # the folder of a session that we made
-    asked_of: tuple[int, str] | None = None  # the program that a hook last asked for a one-time step
-
-
-@dataclass
-class Slot:
-    """The output of one running hook."""
-
-    method: str
-    limit: int | None  # in UTF-16 units, as JavaScript counts
-    attempts: list[Attempt] = field(default_factory=list)
-    size: int = 0
-    is_open: bool = True
-    changed: anyio.Event = field(default_factory=anyio.Event)
-
-    def take(self, attempt: Attempt) -> bool:
-        size = self.size + len(attempt.text.encode("utf-16-le")) // 2
-        if self.is_open and size <= (self.limit or (_BATCH_CHARACTERS if self.attempts else size)):
-            self.attempts.append(attempt)
-            self.size = size + len(SEPARATOR)
-            self.changed.set()
-            return True
-        self.close()
-        return False
-
-    def close(self) -> None:
-        self.is_open = False
-        self.changed.set()
-
-
-@dataclass
-class Chat:
-    """What hooks have told of one session."""
-
-    lasting: Lasting = field(default_factory=Lasting)
-    busy: bool = False
-    heard_at: float = 0.0  # when a hook last ran, on the monotonic clock
-    slot: Slot | None = None
-    ahead: int = 0  # messages on another route and not yet in a turn: a hook must not overtake them
-    unprinted: set[Attempt] = field(default_factory=set)
-    person_spoke_at: float = 0.0
-    awaits_result: bool = False  # its last call that can return mail has shown no result
-    returned: deque[set[str]] = field(default_factory=lambda: deque(maxlen=8))  # ids in our tools' latest results
-
-    @property
-    def owner_runs(self) -> bool:
-        return self.lasting.owner is not None and is_running(*self.lasting.owner)
 
 
 class HookedEdge(Edge):
@@ -342,26 +283,6 @@ class HookedEdge(Edge):
 
     # Headless turns
 
-    async def start_headless(self, key: str, arguments: Sequence[str], cwd: str, stdin: bytes, **env: str) -> Run:
-        """Raises `NoRoom`, or an `AxiOwlError` if nothing was started."""
-        place = self.host.place
-        if not place.program:
-            raise AxiOwlError("the provider's program was not found; put it on PATH and run `axiowl install`")
-        if not os.path.isdir(cwd):
-            raise AxiOwlError(f"the session's folder {cwd} is gone; restore it and send again")
-        if runs_through_shell(place.program) and not stdin:
-            raise AxiOwlError("its program is a batch file, which would alter the text; open the session instead")
-        whole = "its program takes a message only as an argument, {}; open the session and send again"
-        try:
-            command = [place.program, *arguments]
-            return await self.host.headless.start(key, command, cwd=cwd, env=place.env | env, stdin=stdin)
-        except ValueError:
-            raise AxiOwlError(whole.format("which cannot hold a NUL character")) from None
-        except OSError as error:
-            if error.errno == errno.E2BIG:
-                raise AxiOwlError(whole.format("and this one is too long for that")) from None
-            raise AxiOwlError(f"cannot run {place.program}: {error.strerror}; run `axiowl doctor`") from None
-
     async def resume(
         self,
         attempt: Attempt,
@@ -378,11 +299,11 @@ class HookedEdge(Edge):
             await self.host.ask(Attach("mcp"))
         try:
             with self.handing_over(attempt):
-                run = await self.start_headless(message.session_id, arguments, cwd, stdin, **(env or {}))
+                run = await start_run(self.host, message.session_id, arguments, cwd, stdin, **(env or {}))
                 read = anyio.Event()
                 self.host.tasks.start_soon(self._after_run, run, message.provider, message.session_id, read)
                 try:
-                    taken = await self._read_run(run, judge)
+                    taken = await read_run(run, judge)
                 finally:
                     read.set()
         except NoRoom as reason:
@@ -397,41 +318,9 @@ class HookedEdge(Edge):
             attempt.unverified(method, "the headless run ended without echoing it")
         await self.watch(attempt, method)
 
-    async def _read_run(self, run: Run, judge: Callable[[dict[str, Any]], bool]) -> bool:
-        tail = Tail(run.output, 0)
-        async for _ in pauses(longest=0.1):
-            was_running = run.is_running()
-            try:
-                if any(judge(json_object(line)) for line in tail.read()):
-                    return True
-            except AxiOwlError:
-                run.kill()
-                raise
-            if not was_running:
-                break
-        if not tail.offset and run.process and run.process.returncode > 0:
-            raise AxiOwlError(f"its program did not start a turn: {run.last_words()}; mend that and send again")
-        return False
-
     async def _after_run(self, run: Run, edge: str, session_id: str, read: anyio.Event) -> None:
         await read.wait()
         await run.wait()
         run.clean_up()
         self.chat(session_id).busy = False
         self.refresh(edge, session_id)
-
-    async def run_to_end(self, arguments: Sequence[str], cwd: str, stdin: bytes = b"") -> list[bytes]:
-        """The output of a run that belongs to no session yet."""
-        try:
-            run = await self.start_headless(f"new {time.time_ns()}", arguments, cwd, stdin)
-        except NoRoom as reason:
-            raise AxiOwlError(f"{reason}; try again when one has ended") from None
-        try:
-            with anyio.move_on_after(120):
-                await run.wait()
-            if run.is_running() or (run.process and run.process.returncode):
-                raise AxiOwlError(f"its program failed: {run.last_words() or 'no answer'}; mend that and try again")
-            return run.output.read_bytes().splitlines()
-        finally:
-            run.kill()
-            run.clean_up()

@@ -7,6 +7,8 @@ import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
+
 from tests.harness.driver import Driver, Session
 from tests.harness.model import Model
 from tests.harness.sandbox import Sandbox, read_jsonl
@@ -139,6 +141,23 @@ class FakeDriver(Driver):
         receipt = self.sandbox.wait_receipt(message_id, state="accepted_by_provider", seen_in_conversation=True)
         assert receipt["method_used"] == method
         return receipt
+
+    def wait_mail(self, body):
+        """The message to `me` with this body."""
+        return wait_for(lambda: [each for each in self.sandbox.json("inbox") if each["body"] == body], body)[0]
+
+    def restart_service(self):
+        self.sandbox.run("service", "stop")
+        self.sandbox.run("service", "start")
+
+    def kill_edge(self):
+        [pid] = [each["pid"] for each in self.sandbox.json("status")["actors"] if self.install_name in each["name"]]
+        psutil.Process(pid).kill()
+
+    def logged(self):
+        """All that AxiOwl has written to its logs, and to this edge's own files."""
+        files = [*self.sandbox.state.glob("logs/*"), *self.sandbox.state.glob(f"runtime/{self.install_name}/*")]
+        return "".join(file.read_text(errors="replace") for file in files)
 
     def failed(self, message_id):
         return self.sandbox.wait_receipt(message_id, state="failed")["error"]

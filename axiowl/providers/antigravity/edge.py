@@ -33,7 +33,9 @@ from axiowl.providers.antigravity.agentapi import THE_APP, OfferAgentApi, Refuse
 from axiowl.providers.antigravity.conversations import Conversations, ProofFinder
 from axiowl.providers.antigravity.install import ATTACH, attach_command
 from axiowl.providers.edge import Attempt, Host
-from axiowl.providers.hooked import BUSY, MAIL_OPENING, SEPARATOR, Chat, HookedEdge, is_plain_id
+from axiowl.providers.hook_state import SEPARATOR, Chat
+from axiowl.providers.hooked import BUSY, MAIL_OPENING, HookedEdge, is_plain_id
+from axiowl.providers.print_mode import run_to_end
 from axiowl.providers.records import json_object, pauses
 from axiowl.providers.snapshots import Stored, text_at
 from axiowl.system.hooking import arguments_of
@@ -245,7 +247,7 @@ class AntigravityEdge(HookedEdge):
     async def create(self, edge: str, name: str, cwd: str) -> Session:
         """Neither surface makes a conversation without a prompt."""
         if edge == TERMINAL:
-            events = map(json_object, await self.run_to_end(_STREAM, cwd, _user_event(_OPENING_PROMPT)))
+            events = map(json_object, await run_to_end(self.host, _STREAM, cwd, _user_event(_OPENING_PROMPT)))
             session_id = next((text_at(each, "conversation_id") for each in events if each.get("event") == "init"), "")
         elif sidecar := self._sidecars.get(THE_APP):
             answer = await run_agentapi(sidecar, "new-conversation", f"--title={name}", "--", _OPENING_PROMPT)

@@ -29,7 +29,9 @@ from axiowl.providers.cursor.proof import ProofFinder
 from axiowl.providers.cursor.terminal import STORE, TerminalChats, chat_roots, config_holding
 from axiowl.providers.cursor.tickets import Tickets
 from axiowl.providers.edge import Attempt, Host
-from axiowl.providers.hooked import BUSY, MAIL_OPENING, SEPARATOR, Chat, HookedEdge, is_plain_id
+from axiowl.providers.hook_state import SEPARATOR, Chat
+from axiowl.providers.hooked import BUSY, MAIL_OPENING, HookedEdge, is_plain_id
+from axiowl.providers.print_mode import run_to_end
 from axiowl.providers.records import json_object, pauses
 from axiowl.providers.snapshots import Stored, text_at
 from axiowl.system.hooking import program_above_shells
@@ -261,7 +263,7 @@ class CursorEdge(HookedEdge):
     async def create(self, edge: str, name: str, cwd: str) -> Session:
         if edge != TERMINAL:
             return await super().create(edge, name, cwd)
-        lines = await self.run_to_end(["create-chat"], cwd)
+        lines = await run_to_end(self.host, ["create-chat"], cwd)
         chat_id = lines[-1].decode(errors="replace").strip() if lines else ""
         if not is_plain_id(chat_id):
             raise AxiOwlError("`cursor-agent create-chat` printed no chat id; run it yourself to see why")

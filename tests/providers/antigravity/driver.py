@@ -3,7 +3,6 @@
 import re
 
 from tests.harness.sandbox import write_json
-from tests.harness.waiting import wait_for
 from tests.providers.antigravity import fixtures
 from tests.providers.fake_agent import SHELL_TOOL
 from tests.providers.fake_driver import FakeDriver, FakeSession, Window
@@ -96,11 +95,6 @@ class AppDriver(AntigravityDriver):
     def start(self, name=None, cwd=None, args=()):
         self.sessions.append(session := super().start(name, cwd, args))
         return session
-
-    def wait_sidecar(self):
-        """Sidecars connect late."""
-        doctor = ("doctor", "--json")
-        wait_for(lambda: '"connected"' in self.sandbox.run(*doctor, check=False).stdout, "the sidecar to connect")
 
     def stored_name(self, session_id):
         return (self.gemini / fixtures.APP / f"annotations/{session_id}.pbtxt").read_text()[len('title:"') : -1]

@@ -90,8 +90,14 @@ class Chat(Conversation):
         if answer.get("denied") or (self.headless and f"Mcp(axiowl:{name})" not in allowed):
             self.show_result("denied")
             return
+        if quirk("abandons_calls"):  # and does not tell the server
+            threading.Thread(target=lambda: self.server.call(name=name, arguments=answer["updated_input"])).start()
+            self.show_result("timed out")
+            return
         if name == SHELL_TOOL:
-            text = result = self.run_shell(arguments["command"], {"CURSOR_CONVERSATION_ID": self.id, "CURSOR_AGENT": "1"})
+            text = result = self.run_shell(
+                arguments["command"], {"CURSOR_CONVERSATION_ID": self.id, "CURSOR_AGENT": "1"}
+            )
         else:
             if not quirk("ignores_updated_input"):
                 arguments = arguments | answer.get("updated_input", {})

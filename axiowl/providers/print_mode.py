@@ -1,0 +1,71 @@
+"""Headless runs of a program that takes one prompt and prints JSON events."""
+
+import errno
+import os
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import anyio
+
+from axiowl.core.errors import AxiOwlError
+from axiowl.providers.edge import Host
+from axiowl.providers.headless import NoRoom, Run
+from axiowl.providers.records import Tail, json_object, pauses
+from axiowl.system.hooking import runs_through_shell
+
+
+async def start_run(host: Host, key: str, arguments: Sequence[str], cwd: str, stdin: bytes, **env: str) -> Run:
+    """Raises `NoRoom`, or an `AxiOwlError` if nothing was started."""
+    place = host.place
+    if not place.program:
+        raise AxiOwlError("the provider's program was not found; put it on PATH and run `axiowl install`")
+    if not os.path.isdir(cwd):
+        raise AxiOwlError(f"the session's folder {cwd} is gone; restore it and send again")
+    if runs_through_shell(place.program) and not stdin:
+        raise AxiOwlError("its program is a batch file, which would alter the text; open the session instead")
+    whole = "its program takes a message only as an argument, {}; open the session and send again"
+    try:
+        command = [place.program, *arguments]
+        return await host.headless.start(key, command, cwd=cwd, env=place.env | env, stdin=stdin)
+    except ValueError:
+        raise AxiOwlError(whole.format("which cannot hold a NUL character")) from None
+    except OSError as error:
+        if error.errno == errno.E2BIG:
+            raise AxiOwlError(whole.format("and this one is too long for that")) from None
+        raise AxiOwlError(f"cannot run {place.program}: {error.strerror}; run `axiowl doctor`") from None
+
+
+async def read_run(run: Run, judge: Callable[[dict[str, Any]], bool]) -> bool:
+    """Whether an event that `judge` accepts came before the run ended. If `judge` raises, the run is stopped."""
+    tail = Tail(run.output, 0)
+    async for _ in pauses(longest=0.1):
+        was_running = run.is_running()
+        try:
+            if any(judge(json_object(line)) for line in tail.read()):
+                return True
+        except AxiOwlError:
+            run.kill()
+            raise
+        if not was_running:
+            break
+    if not tail.offset and run.process and run.process.returncode > 0:
+        raise AxiOwlError(f"its program did not start a turn: {run.last_words()}; mend that and send again")
+    return False
+
+
+async def run_to_end(host: Host, arguments: Sequence[str], cwd: str, stdin: bytes = b"") -> list[bytes]:
+    """The output of a run that belongs to no session yet."""
+    try:
+        run = await start_run(host, f"new {time.time_ns()}", arguments, cwd, stdin)
+    except NoRoom as reason:
+        raise AxiOwlError(f"{reason}; try again when one has ended") from None
+    try:
+        with anyio.move_on_after(120):
+            await run.wait()
+        if run.is_running() or (run.process and run.process.returncode):
+            raise AxiOwlError(f"its program failed: {run.last_words() or 'no answer'}; mend that and try again")
+        return run.output.read_bytes().splitlines()
+    finally:
+        run.kill()
+        run.clean_up()
