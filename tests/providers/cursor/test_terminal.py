@@ -1,9 +1,13 @@
 """Hooks and headless resumes, against the fake `cursor-agent`."""
 
 import shutil
+from types import SimpleNamespace
 
+import anyio
 import pytest
 
+from axiowl.core.hosts import Place
+from axiowl.providers.cursor.edge import EDGE
 from tests.harness.driver import unique
 from tests.harness.script import Call
 from tests.harness.waiting import wait_for
@@ -186,3 +190,10 @@ def test_only_a_person_starts_a_new_chain(cursor, chat):
     finally:
         (cursor.sandbox.state / "config.toml").unlink()
         cursor.restart_service()
+
+
+def test_a_chat_that_runs_without_approvals_is_reported_as_unrestricted(cursor):
+    chat = cursor.start(unique("Bold"), args=["--yolo"])
+    host = SimpleNamespace(place=Place(env=cursor.sandbox.env), folder=cursor.sandbox.tmp)
+    assert anyio.run(EDGE(host).session, chat.id).permissions == "unrestricted"
+    chat.kill()
