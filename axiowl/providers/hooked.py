@@ -141,7 +141,7 @@ class HookedEdge(Edge):
 
     def keep(self, session_id: str, *, durable: bool = False) -> None:
         """Write down what lasts, with this session as the most recent."""
-        self.chats[session_id] = self.chats.pop(session_id, None) or Chat()
+        self.chats[session_id] = self.chats.pop(session_id, Chat())
         for oldest in list(self.chats)[:-_CHATS_KEPT]:
             if not self.chats[oldest].slot:
                 del self.chats[oldest]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from axiowl.system.hooking import arguments_of
 from tests.harness.driver import Driver, Session
 from tests.harness.model import Model
 from tests.harness.sandbox import Sandbox, read_jsonl
@@ -145,6 +146,10 @@ class FakeDriver(Driver):
     def wait_mail(self, body):
         """The message to `me` with this body."""
         return wait_for(lambda: [each for each in self.sandbox.json("inbox") if each["body"] == body], body)[0]
+
+    def running(self, word):
+        """Whether one of the sandbox's processes has this argument."""
+        return any(word in arguments_of(each.pid) for each in self.sandbox.processes())
 
     def restart_service(self):
         self.sandbox.run("service", "stop")

@@ -41,13 +41,10 @@ class CursorInstaller(Installer):
             )
         entry: dict[str, object] = {"command": command, "timeout": HOOK_TIMEOUT}
         stop = entry | {"loop_limit": None}  # AxiOwl's own loop guard counts instead
-        if park := self._park_seconds():
+        if park := self.setup.settings.park_hook_seconds:
             stop |= {"command": f"{command} park {park}", "timeout": HOOK_TIMEOUT + park}
         plain = dict.fromkeys(("sessionStart", "sessionEnd", "beforeSubmitPrompt", "postToolUse"), entry)
         return plain | {"preToolUse": entry | {"matcher": "^MCP:axiowl_"}, "stop": stop}
-
-    def _park_seconds(self) -> int:
-        return 0
 
     def after_install(self, changed: bool) -> list[str]:
         notes = ["An idle Cursor chat gets its mail in its next turn, unless Cursor's Desktop Bridge is on."]

@@ -10,6 +10,7 @@ from tests.providers.antigravity import fixtures
 from tests.providers.antigravity.driver import ATTACH_REQUEST, TerminalDriver
 from tests.providers.fake_agent import SHELL_TOOL
 
+SIDECAR = "axiowl.providers.antigravity.sidecar"
 WOKEN = "agentapi_send_message"
 
 
@@ -27,10 +28,6 @@ def session(agy):
     session = agy.start(unique("Session"), attach=False)
     yield session
     session.kill()
-
-
-def attached(agy):
-    return [each for each in agy.sandbox.processes() if "axiowl.providers.antigravity.sidecar" in each.cmdline()]
 
 
 def test_unattached_it_keeps_its_mail_for_its_next_turn_and_is_asked_once(agy, session):
@@ -69,9 +66,9 @@ def test_an_attachment_outlasts_the_service_follows_its_agy_and_ends_with_it(agy
     session.confirmed("open", name=None, cwd=str(session.cwd))
     session.turn()
     agy.proven(agy.send(session.id, unique()), WOKEN)
-    assert attached(agy)
+    assert agy.running(SIDECAR)
     session.kill()
-    wait_for(lambda: not attached(agy), "the attached process to end")
+    wait_for(lambda: not agy.running(SIDECAR), "the attached process to end")
 
 
 def test_attach_says_why_it_cannot(agy, session):

@@ -197,3 +197,17 @@ def test_a_chat_that_runs_without_approvals_is_reported_as_unrestricted(cursor):
     host = SimpleNamespace(place=Place(env=cursor.sandbox.env), folder=cursor.sandbox.tmp)
     assert anyio.run(EDGE(host).session, chat.id).permissions == "unrestricted"
     chat.kill()
+
+
+def test_a_parked_hook_wakes_an_idle_chat(cursor, chat):
+    (config := cursor.sandbox.state / "config.toml").write_text("park_hook_seconds = 600\n")
+    try:
+        cursor.install()
+        chat.prompt(greeting := unique())
+        chat.wait_seen(greeting)
+        wait_for(lambda: len(cursor.notes("hook", id=chat.id, event="stop")) == 2, "the turn's last hook")
+        wait_for(lambda: cursor.running("park"), "the hook to park")
+        cursor.proven(cursor.send(chat.id, unique()), "stop_hook")
+    finally:
+        config.unlink()
+        cursor.install()
