@@ -4,16 +4,18 @@ import argparse
 import statistics
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from tests.harness.sandbox import Sandbox
 
 
-def options(doc: str, **numbers: int) -> argparse.Namespace:
+def options(doc: str, providers: Collection[str] = (), **numbers: int) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=doc)
     parser.add_argument("--axiowl", type=Path, help="the program to measure (default: this environment's)")
     parser.add_argument("--hcom", type=Path, help="the peer")
+    if providers:
+        parser.add_argument("--providers", nargs="+", choices=providers, default=providers)
     for name, default in numbers.items():
         parser.add_argument(f"--{name.replace('_', '-')}", type=int, default=default)
     return parser.parse_args()
@@ -54,12 +56,17 @@ def p95(samples: Sequence[float]) -> float:
     return statistics.quantiles(samples, n=20, method="inclusive")[-1]
 
 
+def parts(ours: Sequence[float], theirs: Sequence[float]) -> list[tuple[Sequence[float], Sequence[float]]]:
+    """Five consecutive parts of a run, to show its spread."""
+    size = max(1, len(ours) // 5)
+    return [(ours[at : at + size], theirs[at : at + size]) for at in range(0, len(ours) - size + 1, size)]
+
+
 def ratio(ours: Sequence[float], theirs: Sequence[float], of: Callable = median) -> tuple[float, str]:
     """Over all samples, and as text with its range over five consecutive parts of the run."""
-    size = max(1, len(ours) // 5)
-    parts = [of(ours[at : at + size]) / of(theirs[at : at + size]) for at in range(0, len(ours) - size + 1, size)]
+    spread = [of(a) / of(b) for a, b in parts(ours, theirs)]
     whole = of(ours) / of(theirs)
-    return whole, f"{whole:.2f}x ({min(parts):.2f} to {max(parts):.2f})"
+    return whole, f"{whole:.2f}x ({min(spread):.2f} to {max(spread):.2f})"
 
 
 def row(measure: str, result: str, target: str = "", is_met: bool | None = None) -> None:
