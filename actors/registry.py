@@ -11,12 +11,12 @@ from axiowl.actors.actor import Actor, Surroundings
 from axiowl.actors.link_keeper import LinkKeeper
 from axiowl.actors.messages import AgentsChanged, CountRows, Observe, Resolution, Resolve, Rows, SetName, Wake
 from axiowl.actors.registry_views import Views
-from axiowl.actors.resolving import ResolveForNode
+from axiowl.actors.resolving import ResolveForNode, RowsForNode
 from axiowl.core import enrolment
 from axiowl.core.agents import LOCAL, MAILBOX, ME, REMOTE, Agent, Node, Session
 from axiowl.core.errors import AxiOwlError
 from axiowl.core.names import Directory, Match, checked_name
-from axiowl.core.relaying import Roster, RosterFor
+from axiowl.core.relaying import Roster
 from axiowl.core.requests import (
     AddAgents,
     AddNode,
@@ -84,8 +84,8 @@ class Registry(Actor):
             target = Match(nearest=reach.only(_local(reach)).nearest(request.to))
         return Resolution(Match((sender,), by_id=True), target)
 
-    @handles(RosterFor)
-    def roster(self, request: RosterFor) -> Roster:
+    @handles(RowsForNode)
+    def roster(self, request: RowsForNode) -> Roster:
         reach = self._within_reach(self._node(request.node_id))
         sessions = [
             Session(REMOTE, each.agent_id, each.display_name, each.cwd, each.live, "", each.permissions)

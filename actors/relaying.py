@@ -1,10 +1,12 @@
-"""Other nodes' requests about the messages that they passed to us. A node learns nothing of anyone else's."""
+"""Other nodes' requests. A node learns nothing of messages but those that it passed to us."""
 
 from axiowl.actors.actor import Surroundings
+from axiowl.actors.messages import Refresh
+from axiowl.actors.resolving import LOCAL_PROVIDERS, RowsForNode
 from axiowl.actors.turns import Turns
 from axiowl.core.errors import AxiOwlError, BadRequest, Interrupted
 from axiowl.core.messages import Message
-from axiowl.core.relaying import CancelRelayed, FollowRelayed
+from axiowl.core.relaying import CancelRelayed, FollowRelayed, Roster, RosterFor
 from axiowl.core.requests import Cancel, GetReceipt
 from axiowl.store import messages as table
 from axiowl.transports.bus import Port
@@ -27,6 +29,11 @@ class Relaying:
         """The agent of ours that sent this message to that node, and so may be answered though it is not exposed."""
         asked = self._stored(reply_to) if reply_to else None
         return asked.sender_id if asked and asked.node_id == node_id and asked.state != "rejected" else ""
+
+    @handles(RosterFor)
+    async def roster(self, request: RosterFor) -> Roster:
+        await self._port.ask(Refresh(LOCAL_PROVIDERS))
+        return await self._port.ask(RowsForNode(request.node_id, request.name))
 
     @handles(FollowRelayed)
     async def follow(self, request: FollowRelayed, call: Call) -> object:

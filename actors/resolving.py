@@ -13,7 +13,7 @@ from axiowl.core.enrolment import unlisted
 from axiowl.core.errors import AxiOwlError
 from axiowl.core.hosts import HostCall
 from axiowl.core.names import Match, name_key, split_far
-from axiowl.core.relaying import AskNode
+from axiowl.core.relaying import AskNode, RosterFor
 from axiowl.core.requests import ListNodes
 from axiowl.providers.table import BY_EDGE, PROVIDERS
 from axiowl.transports.bus import Port
@@ -27,6 +27,10 @@ class ResolveForNode(Resolve, frozen=True):
     """The target is one of our own agents that the sender's node may reach."""
 
     asker_id: str = ""  # whose message this one answers
+
+
+class RowsForNode(RosterFor, frozen=True):
+    """From the registry as it is, with no discovery."""
 
 
 async def identify(port: Port, call: HostCall) -> Caller | None:

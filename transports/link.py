@@ -34,7 +34,7 @@ class Link:
         self._received, self._unsent = bytearray(), bytearray()
         self._has_unsent = anyio.Event()
         self._silent_beats = 0
-        self._life = anyio.CancelScope()
+        self._closed = anyio.Event()
 
     def feed(self, data: bytes) -> None:
         self._silent_beats = 0
@@ -63,26 +63,33 @@ class Link:
     async def serve(self, write: Callable[[bytes], Awaitable[object]]) -> None:
         """Write until it is closed. Frames that are queued together leave together."""
         try:
-            with self._life:
-                async with anyio.create_task_group() as tasks:
-                    tasks.start_soon(self._beat)
-                    while True:
-                        await self._has_unsent.wait()
-                        data, self._unsent, self._has_unsent = bytes(self._unsent), bytearray(), anyio.Event()
-                        await write(data)
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self._beat)
+                tasks.start_soon(self._keep_writing, write)
+                await self._closed.wait()
+                tasks.cancel_scope.cancel()
         finally:
             self.close("it was closed")
+
+    def take_unsent(self) -> bytes:
+        data, self._unsent, self._has_unsent = bytes(self._unsent), bytearray(), anyio.Event()
+        return data
 
     def close(self, reason: str) -> None:
         if not self.closed_because:
             self.closed_because = reason
-            self._life.cancel()
+            self._closed.set()
             self.channel.close(reason)
 
     def _queue(self, frame: bytes) -> None:
         self._unsent += _HEADER.pack(len(frame), len(frame) ^ _ALL_ONES, zlib.crc32(frame))
         self._unsent += frame
         self._has_unsent.set()
+
+    async def _keep_writing(self, write: Callable[[bytes], Awaitable[object]]) -> None:
+        while True:
+            await self._has_unsent.wait()
+            await write(self.take_unsent())
 
     async def _beat(self) -> None:
         """A peer that sleeps or loses its network says no goodbye."""

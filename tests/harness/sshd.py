@@ -71,10 +71,6 @@ class Client:
                 found += [process] * (process.name() == "ssh")
         return found
 
-    def cut(self) -> bool:
-        """Whether there was a connection to cut."""
-        return bool(kill(self.connections()))
-
 
 class Server:
     """Whoever logs in gets the sandbox's environment, with its HOME."""
@@ -92,7 +88,13 @@ class Server:
 
     def authorize(self, client: Client, forced: str = "") -> None:
         options = f'restrict,command="{forced}" ' if forced else ""
-        self._authorized[client.public_key] = f"{options}{client.public_key}\n"
+        self._set_line(client, f"{options}{client.public_key}\n")
+
+    def revoke(self, client: Client) -> None:
+        self._set_line(client, "")
+
+    def _set_line(self, client: Client, line: str) -> None:
+        self._authorized[client.public_key] = line
         (self._folder / "authorized_keys").write_text("".join(self._authorized.values()))
 
     def start(self) -> None:
@@ -114,6 +116,7 @@ class Server:
         if self._process:
             listener = psutil.Process(self._process.pid)
             listener.suspend()
+            # A service that a login started is nobody's child by now, and lives on.
             kill([*listener.children(recursive=True), listener])
             self._process.wait()
             self._process = None
