@@ -9,7 +9,6 @@ from tests.harness.vscode_window import Editor, Window
 from tests.harness.waiting import wait_for
 
 BOX = ".editor-instance .interactive-input-editor"
-ALLOW = ".editor-instance .monaco-button:text-matches('^Allow')"
 
 
 class ChatSession(Session):
@@ -66,6 +65,7 @@ class NativeDriver(Driver):
     provider = "vscode_native"
     install_name = "vscode"
     resumes_closed = False
+    _tools_are_allowed = False
 
     def prepare(self) -> None:
         self.editor = Editor(self.sandbox, self.model.url)
@@ -75,10 +75,23 @@ class NativeDriver(Driver):
         session = ChatSession(self, name, window or self.window)
         session.window.open().run("workbench.action.openChat")
         session.turn()
+        if not self._tools_are_allowed:
+            self._allow_tools(session)
         if name:
             session.prompt(f"/rename {name}")
             wait_for(lambda: self.stored_name(session.id) == name, f"the name {name}", explain=session.screen)
         return session
+
+    def _allow_tools(self, session: ChatSession) -> None:
+        """Answer VS Code's question as `axiowl install` advises."""
+        call, page = session.start_call("axiowl_whoami"), session.window.page
+        page.locator(".editor-instance .monaco-dropdown-button").click()
+        choice = page.get_by_role("menuitem", name="Always Allow Tools from axiowl")
+        choice.hover()
+        page.keyboard.press("Enter")
+        wait_for(lambda: call.text, "the allowed call", explain=session.describe)
+        session.wait_idle()
+        self._tools_are_allowed = True
 
     def stored_name(self, session_id: str) -> str | None:
         files = [

@@ -70,7 +70,7 @@ class HostDriver(Driver):
         self._github = self.sandbox.cleanup.enter_context(GitHub(self.model.url, self._host_id_of))
         self._socket, self._numbers = None, itertools.count(1)
 
-    def start_host(self) -> None:
+    def start_host(self, signed_in: bool = True) -> None:
         if self._socket:
             return
         programs, log = ensure_installed(), self.sandbox.root / "agent-host.log"
@@ -94,6 +94,10 @@ class HostDriver(Driver):
         options = {"max_size": None, "max_queue": None, "close_timeout": 0}
         self._socket = self.sandbox.cleanup.enter_context(unix_connect(entry["endpoint"]["path"], address, **options))
         self.call("initialize", ROOT, protocolVersions=[entry["protocolVersion"]], clientId=unique("window"))
+        if signed_in:
+            self.sign_in()
+
+    def sign_in(self) -> None:
         self.call("authenticate", ROOT, resource="https://api.github.com", token="dummy")
 
     def stop_host(self) -> None:

@@ -31,6 +31,8 @@ BROWSER_FLAGS = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP *
 # Playwright makes every page believe that it has the focus.
 LOSE_FOCUS = "document.hasFocus = () => false; window.dispatchEvent(new Event('blur'))"
 GAIN_FOCUS = "delete document.hasFocus; window.dispatchEvent(new Event('focus'))"
+# Slash commands, among much else, come with the last phase of the start.
+HAS_SETTLED = "() => performance.getEntriesByName('code/didCreateWorkbenchContributions/4').length"
 
 
 class Editor:
@@ -88,6 +90,7 @@ class Window:
             [announced] = wait_for(lambda: list(ports("stand-in-*.port")), "the window", 120, self.text)
             announced.unlink()
             self._control = f"http://127.0.0.1:{announced.stem.rpartition('-')[2]}"
+            self.page.wait_for_function(HAS_SETTLED, polling=100)
         return self
 
     def close(self) -> None:

@@ -5,7 +5,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from axiowl.providers.vscode_copilot.protocol import Connection
+from axiowl.providers.vscode_copilot.protocol import ROOT, Connection
 
 T = TypeVar("T")
 
@@ -123,12 +123,26 @@ class ChatState(_State):
         return {name: value for name, value in (("model", last.model), ("agent", last.agent)) if value}
 
 
+class _Agent(_State):
+    provider: str
+    models: list[Any] = []
+
+
+class _RootState(_State):
+    agents: list[_Agent]
+
+
 class _Snapshot(Struct, Generic[T]):
     state: T
 
 
 class _Subscribed(Struct, Generic[T]):
     snapshot: _Snapshot[T]
+
+
+async def is_signed_in(connection: Connection) -> bool:
+    answer: _Subscribed[_RootState] = await connection.call("subscribe", ROOT, _Subscribed[_RootState])
+    return any(agent.models for agent in answer.snapshot.state.agents if agent.provider == PROVIDER_ID)
 
 
 async def open_session(connection: Connection, chat: ChatId) -> SessionState:

@@ -1,19 +1,22 @@
 """One message in one chat's queue. The host's echo proves that it is queued, and its turn that it was taken up."""
 
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
 import anyio
 
 from axiowl.core.messages import Message
+from axiowl.core.progress import Report
 from axiowl.providers.edge import Attempt
 from axiowl.providers.resume import marker_of
 from axiowl.providers.vscode_copilot.chats import ChatState
-from axiowl.providers.vscode_copilot.protocol import Connection
+from axiowl.providers.vscode_copilot.protocol import Connection, HostGone
 
 METHOD = "vscode_agent_host"
 _TURN = "the chat's running turn, or an approval in it, to end"
 _STALLED = "the person to retry or move on: the chat's last turn ended in an error, which stops its queue"
+_FAILURE_SECONDS = 30.0
 _REQUEUE_SECONDS = 5.0  # to send a queued message at once, the editor removes it and sends its text anew
 
 
@@ -39,7 +42,8 @@ async def follow(attempt: Attempt, connection: Connection, chat: ChatState) -> N
         while True:
             match action := await connection.next_action(chat.resource):
                 case {"type": "chat/turnStarted"} if is_ours(action):
-                    return attempt.seen(METHOD, f"chat/turnStarted for it, as turn {action.get('turnId')}")
+                    attempt.seen(METHOD, f"chat/turnStarted for it, as turn {action.get('turnId')}")
+                    return await _note_early_failure(attempt, connection, chat)
                 case {"type": "chat/turnStarted" | "chat/turnResume"}:
                     report_queued(_TURN)
                 case {"type": "chat/error", "part": {"resumable": True}}:
@@ -51,6 +55,19 @@ async def follow(attempt: Attempt, connection: Connection, chat: ChatState) -> N
                 case {"type": "chat/pendingMessageSet"} if is_ours(action):
                     queued_id, removed.deadline = str(action.get("id")), float("inf")
     return attempt.fail("it was removed from the chat's queue in VS Code; ask its user before sending it again")
+
+
+async def _note_early_failure(attempt: Attempt, connection: Connection, chat: ChatState) -> None:
+    """Such as for want of a login. The chat shows the message and the error, and so should `axiowl trace`."""
+    with anyio.move_on_after(_FAILURE_SECONDS), suppress(HostGone):
+        while True:
+            match await connection.next_action(chat.resource):
+                case {"type": "chat/error", "part": {"error": {"errorType": str(kind)}}}:
+                    reason = f"its turn ended in an error ({kind}) before any answer; look at that chat"
+                    return attempt.report(Report("noted", reason, stage="provider_turn_failed"))
+                case {"type": "chat/responsePart" | "chat/toolCallStart" | "chat/turnComplete" | "chat/turnCancelled"}:
+                    return None
+    return None
 
 
 async def rejoin(attempt: Attempt, connection: Connection, chat: ChatState) -> bool:

@@ -1,5 +1,6 @@
 """The edge for Copilot sessions in VS Code's agent host. It needs no extension and never touches a window."""
 
+import time
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -19,7 +20,7 @@ from axiowl.providers.edge import Attempt, Edge, Host
 from axiowl.providers.resume import marker_of
 from axiowl.providers.vscode_copilot import EDITOR_SCHEME, delivery
 from axiowl.providers.vscode_copilot.catalog import Catalog, Known
-from axiowl.providers.vscode_copilot.chats import PROVIDER_ID, ChatId, ChatState, open_chat, open_session
+from axiowl.providers.vscode_copilot.chats import PROVIDER_ID, ChatId, ChatState, is_signed_in, open_chat, open_session
 from axiowl.providers.vscode_copilot.protocol import (
     NO_SUCH_SESSION,
     AgentHost,
@@ -32,6 +33,7 @@ from axiowl.providers.vscode_copilot.stored import Stored
 from axiowl.providers.vscode_native import conversation_of
 
 _NO_HOST = "no agent host of this VS Code is open to other programs; start desktop VS Code (code-server has none)"
+_SIGN_IN_SECONDS = 20.0  # for a window to hand a new host its login; a turn that starts earlier fails
 
 
 class NoHost(AxiOwlError):
@@ -81,6 +83,9 @@ class AgentHostEdge(Edge):
         may_have_it = False
         try:
             async with self._chat(attempt.message.session_id) as (connection, chat):
+                is_young = 0 <= time.time() - connection.host.announced_at < _SIGN_IN_SECONDS
+                if is_young and not await is_signed_in(connection):
+                    raise NoHost("VS Code is starting; it is delivered once its agent host has signed in")
                 may_have_it = True
                 await delivery.enqueue(attempt, connection, chat)
                 await delivery.follow(attempt, connection, chat)

@@ -17,6 +17,7 @@ from websockets.exceptions import WebSocketException
 
 from axiowl.core.errors import AxiOwlError
 from axiowl.providers.records import json_object
+from axiowl.providers.surrogates import decode_leniently
 from axiowl.providers.vscode_copilot import HOST_FOLDER
 from axiowl.system.liveness import birth_of
 from axiowl.system.unix import connect_raw
@@ -58,6 +59,7 @@ class _Entry(Struct, frozen=True, rename="camel"):
 class AgentHost(NamedTuple):
     data: Path  # the user data folder that it belongs to
     entry: _Entry
+    announced_at: float
 
     def __str__(self) -> str:
         return f"VS Code's agent host (pid {self.entry.pid}, protocol {self.entry.protocol_version})"
@@ -69,21 +71,22 @@ def running_hosts(data_folders: Iterable[Path]) -> tuple[list[AgentHost], list[s
     for data in data_folders:
         folder = data / HOST_FOLDER / "local-endpoint"
         for file in (*folder.glob("entries/*.json"), folder / "metadata.json"):
-            for fields in _announcements_in(file):
+            announcements, at = _announcements_in(file)
+            for fields in announcements:
                 if isinstance(fields, dict) and isinstance(fields.get("pid"), int) and birth_of(fields["pid"]):
                     try:
-                        hosts.append(AgentHost(data, msgspec.convert(fields, _Entry)))
+                        hosts.append(AgentHost(data, msgspec.convert(fields, _Entry), at))
                     except msgspec.ValidationError as error:
                         problems.append(f"{file} announces an agent host in a form that AxiOwl does not know: {error}")
     return sorted(hosts, key=lambda host: host.entry.type != "editor"), problems
 
 
-def _announcements_in(file: Path) -> list[Any]:
+def _announcements_in(file: Path) -> tuple[list[Any], float]:
     try:
-        content = msgspec.json.decode(file.read_bytes())
+        content, at = msgspec.json.decode(file.read_bytes()), file.stat().st_mtime
     except (OSError, msgspec.DecodeError):
-        return []
-    return content if isinstance(content, list) else [content]
+        return [], 0.0
+    return content if isinstance(content, list) else [content], at
 
 
 class Action(NamedTuple):
@@ -104,6 +107,9 @@ class _Frame(Struct):
     params: Raw = Raw(b"{}")
     result: Raw = Raw(b"null")
     error: _Failure | None = None
+
+
+_decode_frame = msgspec.json.Decoder(_Frame).decode
 
 
 class Connection:
@@ -169,7 +175,7 @@ class Connection:
 
     async def _receive(self) -> _Frame:
         try:
-            return msgspec.json.decode(await self._socket.recv(decode=False), type=_Frame)
+            return decode_leniently(_decode_frame, await self._socket.recv(decode=False))
         except WebSocketException:
             raise HostGone(f"{self.host} closed the connection") from None
         except msgspec.DecodeError:

@@ -3,6 +3,7 @@
 VS Code saves it up to a minute late, and sometimes rewrites it, so it is always read from the start.
 """
 
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from msgspec import Raw, Struct, field
 from axiowl.core.limits import NAME_CHARACTERS
 from axiowl.core.text import one_line
 from axiowl.providers.resume import OUR_OPENING
+from axiowl.providers.surrogates import decode_leniently
 
 RUNNING, COMPLETE, CANCELLED, FAILED, NEEDS_INPUT = range(5)
 _SNAPSHOT, _SET, _PUSH, _DELETE = range(4)
@@ -75,7 +77,7 @@ class Summary(NamedTuple):
     person_spoke_at: float
 
 
-_decode_change = msgspec.json.Decoder(_Change).decode
+_decode_change = partial(decode_leniently, msgspec.json.Decoder(_Change).decode)
 _decode_chat = msgspec.json.Decoder(Chat).decode
 _decode_requests = msgspec.json.Decoder(list[ChatRequest] | None).decode
 _decode_queued = msgspec.json.Decoder(list[_Queued] | None).decode
@@ -87,7 +89,7 @@ def read_chat(path: Path | str) -> Chat:
     with open(path, "rb", buffering=_READ_BUFFER) as file:
         try:
             if str(path).endswith(".json"):
-                return _decode_chat(file.read())
+                return decode_leniently(_decode_chat, file.read())
             chat = _decode_chat(_decode_change(file.readline()).v)
             for line in file:
                 if line.endswith(b"\n"):  # else it is still being written

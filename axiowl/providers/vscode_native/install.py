@@ -23,6 +23,9 @@ from axiowl.system.app_folders import bundled_command_folders
 EXTENSION_ID = "axiowl.bridge"
 _HERE = Path(__file__).parent
 _COMMAND_SECONDS = 120
+_APPROVAL = (
+    "VS Code asks before a chat uses AxiOwl; choose Always Allow Tools from axiowl there for unattended replies."
+)
 
 
 class NativeInstaller(Installer):
@@ -52,7 +55,7 @@ class NativeInstaller(Installer):
                 failures.append(f"{error}; {self._by_hand(build)}")
         if failures:
             raise AxiOwlError("; ".join(failures))
-        return notes
+        return [*notes, _APPROVAL] if changed else notes
 
     def after_uninstall(self, changed: bool) -> list[str]:
         notes = [

@@ -8,8 +8,11 @@ const workbench = require("./workbench.cjs");
 const ANSWER_MS = 20_000;
 const OPEN_MS = 3_000;
 const PROOF_MS = 10_000;
+const TITLE_MS = 1_000;
+const SETTLE_MS = 10_000;
 const REMEMBERED = 1_000;
 
+const loadedAt = Date.now();
 const submissions = new Map(); // message id -> the promise of its outcome
 let lastJob = Promise.resolve();
 
@@ -106,11 +109,17 @@ async function submitAndConfirm(target, text, before) {
 }
 
 /** `/rename` calls no model and leaves no request. The edge confirms it in the chat's file. */
-async function giveTitle(title) {
-  await inTime(workbench.submit(`/rename ${title}`));
-  await poll(() => workbench.activeTab()?.label === title, OPEN_MS);
+async function giveTitle(title, before) {
+  const command = `/rename ${title}`;
+  await inTime(workbench.submit(command));
+  await poll(() => workbench.activeTab()?.label === title, TITLE_MS);
+  const added = (await inTime(workbench.readChat()))?.slice(before.length);
+  if (added?.some(({ text }) => text === command)) throw new Error("it took /rename for a prompt");
   return { kind: "unconfirmed" };
 }
+
+/** A window learns its slash commands some seconds after its extensions start, and gives no sign of it. */
+const slashCommandsAreKnown = () => sleep(Math.max(0, loadedAt + SETTLE_MS - Date.now()));
 
 module.exports = {
   submit({ message_id: messageId, target, text, may_open: mayOpen }) {
@@ -143,18 +152,22 @@ module.exports = {
     }
   },
 
-  retitle: ({ target, title }) => inTurn(() => inChat(target, true, () => giveTitle(title))),
+  async retitle({ target, title }) {
+    await slashCommandsAreKnown();
+    return inTurn(() => inChat(target, true, (before) => giveTitle(title, before)));
+  },
 
-  new_chat: ({ title }) =>
-    inTurn(async () => {
+  async new_chat({ title }) {
+    await slashCommandsAreKnown();
+    return inTurn(async () => {
       await claimFocus();
       return person.asOurDoing(async () => {
         await inTime(workbench.openNewChat());
-        if (!(await poll(async () => (await inTime(workbench.readChat()))?.length === 0, OPEN_MS))) {
-          throw new Obstacle("missing");
-        }
+        const isEmpty = async () => (await inTime(workbench.readChat()))?.length === 0;
+        if (!(await poll(isEmpty, OPEN_MS))) throw new Obstacle("missing");
         await requireFree([]);
-        return giveTitle(title);
+        return giveTitle(title, []);
       });
-    }),
+    });
+  },
 };

@@ -21,7 +21,7 @@ function watch() {
       if (document.uri.scheme === CHAT_BOX) boxBeginnings.set(document, { at: Date.now(), text: document.getText() });
     }),
     vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
-      if (!contentChanges.length) return;
+      if (!contentChanges.some(({ text, rangeLength }) => text || rangeLength)) return;
       const beginning = boxBeginnings.get(document);
       if (beginning) beginning.text ||= document.getText();
       if (document.uri.scheme === CHAT_BOX || document === vscode.window.activeTextEditor?.document) noteTyping();
