@@ -29,8 +29,8 @@ SETTINGS = {
 }
 BROWSER_FLAGS = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 # Playwright makes every page believe that it has the focus.
-LOSE_FOCUS = "document.hasFocus = () => false; window.dispatchEvent(new Event('blur'))"
-GAIN_FOCUS = "delete document.hasFocus; window.dispatchEvent(new Event('focus'))"
+LOSE_FOCUS = "document.hasFocus = () => false; document.dispatchEvent(new Event('visibilitychange'))"
+GAIN_FOCUS = "delete document.hasFocus; document.dispatchEvent(new Event('visibilitychange'))"
 # Slash commands, among much else, come with the last phase of the start.
 HAS_SETTLED = "() => performance.getEntriesByName('code/didCreateWorkbenchContributions/4').length"
 

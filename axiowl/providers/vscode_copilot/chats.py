@@ -101,6 +101,7 @@ class ChatState(_State):
     active_turn: Turn | None = None
     queued_messages: list[Turn] = []
     steering_message: Turn | None = None
+    draft: _Prompt | None = None  # with what the window's pickers show; unlike a turn's agent, it is kept on disk
 
     @property
     def all_turns(self) -> list[Turn]:
@@ -120,6 +121,8 @@ class ChatState(_State):
     def selections(self) -> dict[str, Any]:
         """A message that names no custom agent would switch the session back to the default one."""
         last = next((turn.message for turn in reversed(self.all_turns)), _Prompt())
+        if self.draft and (self.draft.model or self.draft.agent):
+            last = self.draft
         return {name: value for name, value in (("model", last.model), ("agent", last.agent)) if value}
 
 

@@ -82,8 +82,9 @@ async function inChat(target, mayOpen, act) {
     try {
       await inTime(workbench.openChat(target.session_id));
       const opened = await poll(() => readTarget(target), OPEN_MS);
-      if (!opened) throw new Obstacle("missing");
-      return await actIfFree(opened);
+      if (opened) return await actIfFree(opened);
+      const isBlank = (await inTime(workbench.readChat()))?.length === 0 && workbench.activeTab()?.label !== target.title;
+      throw new Obstacle(isBlank ? "missing" : "unfocused");
     } finally {
       await inTime(restore()).catch(() => {});
     }

@@ -14,6 +14,7 @@ OBSTACLES = {
     "busy": "the chat's turn is still running or awaits an approval; it is delivered when the turn ends",
     "editing": "the person is editing an earlier request in that chat; it is delivered when they finish",
     "draft": "a chat box holds a draft, which VS Code before 1.133 would erase; it is delivered when that is sent",
+    "unfocused": "VS Code did not move the focus to that chat; it is delivered when someone clicks into it",
     "unresponsive": "the chat's VS Code window does not answer; it is delivered when the window is back",
 }
 

@@ -30,14 +30,14 @@ async function readChat() {
     await fs.rm(file, { force: true }); // it is the whole transcript
   }
   const { requests } = JSON.parse(exported);
-  if (!requests?.every((request) => request.requestId && request.message && request.modelState)) {
+  if (!requests?.every((request) => request.requestId && request.message && (request.modelState || !request.response))) {
     throw new Error(`VS Code ${vscode.version} exports chats in a form that AxiOwl does not know`);
   }
   return requests.map(({ requestId, message, timestamp, modelState }) => ({
     id: requestId,
     text: message.text,
     timestamp,
-    state: modelState,
+    state: modelState ?? {},
   }));
 }
 

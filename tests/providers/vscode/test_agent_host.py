@@ -5,6 +5,7 @@ import pytest
 from tests.conformance.suite import Conformance
 from tests.harness.driver import unique
 from tests.harness.sandbox import kill
+from tests.harness.vscode_github import MODEL
 from tests.harness.vscode_host import HostDriver, HostSession
 from tests.harness.waiting import wait_for
 
@@ -73,21 +74,34 @@ class TestAgentHost(Conformance):
         session.turn()
         world.arrives(session, mark, message_id)
 
-    def test_a_restarted_host_gets_it_once_signed_in_with_the_same_agent_and_model(self, world, session):
-        agent = world.sandbox.folder("project/.github/agents") / "careful.agent.md"
-        agent.write_text("---\nname: careful\ndescription: Careful\n---\nBe careful.\n")
-        session.prompt(greeting := unique(), agent={"uri": agent.as_uri()})
+    def test_the_chosen_agent_stays_and_a_starting_host_may_sign_in_first(self, world, session):
+        file = world.sandbox.folder("project/.github/agents") / "careful.agent.md"
+        file.write_text("---\nname: careful\ndescription: Careful\n---\nBe careful.\n")
+        chosen = {"agent": {"uri": file.as_uri()}, "model": {"id": MODEL["id"]}}
+
+        def arrives_as_chosen(mark, message_id):
+            world.arrives(world.open(session), mark, message_id)
+            session.wait_idle()
+            assert chosen.items() <= session.state()["turns"][-1]["message"].items()
+
+        session.prompt(greeting := unique(), **chosen)
         session.wait_seen(greeting)
+        arrives_as_chosen(mark := unique(), world.send(session.id, mark))
+
+        draft = {"text": "half a thought", "origin": {"kind": "user"}, **chosen}
+        session.act(type="chat/draftChanged", draft=draft)
+        wait_for(
+            lambda: any(b"half a thought" in each.read_bytes() for each in world.driver.data.glob("*/*/session.db")),
+            "the draft to be saved",
+        )
         world.close(session)
         message_id = world.send(session.id, mark := unique())
         world.driver.start_host(signed_in=False)
         world.sandbox.wait_receipt(message_id, waiting_for=lambda why: "signed in" in (why or ""))
         world.driver.sign_in()
-        world.arrives(world.open(session), mark, message_id)
-        session.wait_idle()
-        typed, delivered = (turn["message"] for turn in session.state()["turns"][-2:])
-        assert (delivered["agent"], delivered["model"]) == ({"uri": agent.as_uri()}, typed["model"])
-        session.turn()
+        arrives_as_chosen(mark, message_id)
+        assert session.state()["draft"] == draft
+        session.act(type="chat/draftChanged")
 
     def test_a_further_chat_of_a_session_is_an_agent_of_its_own(self, world, session):
         chat = session.chat.replace("default", "peer")

@@ -101,6 +101,7 @@ class TestNative(Conformance):
         world.second.focus()
         window.run("workbench.action.terminal.focus")
         wait_for(lambda: window.focus_is_in(".xterm"), "the terminal")
+        window.page.keyboard.type("x")
         mark = unique()
         message_id = world.send(world.first.id, mark)
         waits_for(world, message_id, "may be typing in a terminal")
