@@ -1,38 +1,15 @@
 """AxiOwl and hcom side by side, with no provider: a send, the rate, and waking a reader. Both are durable."""
 
-import json
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from bench.figures import interleaved, median, options, p95, process, ratio, row, timed, timings
+from bench.figures import interleaved, median, options, p95, ratio, row, timed, timings
+from bench.hcom import BODY, Hcom
 from tests.harness.mcp_lines import LineHost
 from tests.harness.sandbox import Sandbox
 
 SENDERS = 8
-BODY = "Please look at the failing test in the parser, and tell me what you find. " * 3
-
-
-class Hcom:
-    def __init__(self, sandbox: Sandbox, program):
-        self.sandbox, self.program = sandbox, program
-        # Its daily update check goes to a port on which nothing listens.
-        sandbox.env |= {"HCOM_DIR": str(sandbox.home / ".hcom"), "ALL_PROXY": "http://127.0.0.1:9"}
-        for name in "bob", *(f"sender{number}" for number in range(SENDERS)):
-            process(sandbox, program, "start", "--as", name)()
-
-    def send(self, body: str = BODY, number: int = 0) -> None:
-        process(self.sandbox, self.program, "send", "@bob", "--name", f"sender{number}", "--quiet", "--", body)()
-
-    def listen(self, seconds: int) -> subprocess.Popen:
-        command = [self.program, "listen", "--name", "bob", "--json", "--timeout", seconds]
-        return self.sandbox.spawn(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
-
-    def drain(self) -> list[str]:
-        bodies = []
-        while lines := self.listen(1).communicate()[0].splitlines():
-            bodies += [json.loads(line)["text"] for line in lines]
-        return bodies
 
 
 class AxiOwl:
@@ -82,7 +59,7 @@ def until_printed(peer) -> float:
 def main() -> None:
     chosen = options(__doc__, runs=300)
     with Sandbox(chosen.axiowl) as first, Sandbox(chosen.axiowl) as second:
-        ours, theirs = AxiOwl(first), Hcom(second, chosen.hcom)
+        ours, theirs = AxiOwl(first), Hcom(second, chosen.hcom, SENDERS)
 
         a, b = timings(chosen.runs, ours.send, theirs.send, warm_up=20)
         for name, of in ("median", median), ("p95", p95):
