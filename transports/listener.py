@@ -11,7 +11,7 @@ from axiowl.core.limits import FRAME_BYTES
 from axiowl.transports import proof
 from axiowl.transports.channel import Channel, Dispatch
 from axiowl.transports.doors import Doors
-from axiowl.transports.json_size import JSON_VALUES, has_too_many_values
+from axiowl.transports.value_count import FRAME_VALUES, JSON_VALUES, json_has_too_many, msgpack_has_too_many
 from axiowl.transports.zsocket import NOBLOCK, SNDMORE, ZSocket
 
 _SRCFD, _RCVMORE = int(zmq.SRCFD), int(zmq.RCVMORE)
@@ -114,6 +114,8 @@ class Listener:
             self._check_proof(identity, peer, frame)
         elif frame[:1] == b"[":
             self._feed_json(peer, frame)
+        elif msgpack_has_too_many(frame):
+            peer.channel.refuse(BadRequest(f"the request holds over {FRAME_VALUES:,} values; send fewer"))
         else:
             peer.channel.feed(frame)
 
@@ -147,7 +149,7 @@ class Listener:
     def _feed_json(peer: _Peer, frame: bytes) -> None:
         """Bridges are plain JavaScript, with no msgpack."""
         peer.speaks_json = True
-        if has_too_many_values(frame):
+        if json_has_too_many(frame):
             peer.channel.refuse(BadRequest(f"the frame holds over {JSON_VALUES:,} values; send fewer"))
             return
         try:

@@ -30,7 +30,7 @@ class Delivery(Actor):
             intake,
             lanes,
             waiters,
-            Inboxes(ledger, lanes, attempts, around.settings),
+            Inboxes(ledger, lanes, attempts, port, around.settings),
             Control(ledger, attempts, waiters, port),
         )
         self._housekeeping = Housekeeping(ledger, around.settings)

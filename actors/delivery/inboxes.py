@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from axiowl.actors.delivery.attempts import Attempts
 from axiowl.actors.delivery.lanes import Lanes
 from axiowl.actors.delivery.ledger import Ledger
-from axiowl.actors.messages import Collect
+from axiowl.actors.messages import AgentsChanged, Collect
 from axiowl.core.agents import MAILBOX, Agent
 from axiowl.core.climbing import climbs
 from axiowl.core.limits import TOOL_RESULT_BYTES
@@ -16,6 +16,7 @@ from axiowl.core.messages import Letter, Message, as_tool_result
 from axiowl.core.requests import MarkRead, Page, ReadInbox
 from axiowl.core.settings import Settings
 from axiowl.store import messages as table
+from axiowl.transports.bus import Port
 from axiowl.transports.channel import Call
 from axiowl.transports.dispatch import HANDED_ON, handles
 
@@ -24,8 +25,9 @@ _TOOL_PAGE_LETTERS = 50
 
 
 class Inboxes:
-    def __init__(self, ledger: Ledger, lanes: Lanes, attempts: Attempts, settings: Settings) -> None:
+    def __init__(self, ledger: Ledger, lanes: Lanes, attempts: Attempts, port: Port, settings: Settings) -> None:
         self._ledger, self._lanes, self._attempts, self._settings = ledger, lanes, attempts, settings
+        self._port = port
         self._lent: dict[str, Call] = {}
         self._arrivals: dict[str, anyio.Event] = {}
         ledger.on_changed.append(lambda message: self._stir(message.target_id) if message.unread else None)
@@ -71,6 +73,7 @@ class Inboxes:
             if message_ids:
                 with anyio.CancelScope(shield=True):
                     await self._ledger.writer.commit([table.mark_read(each, read_key) for each in message_ids])
+                self._port.tell(AgentsChanged())  # their counts of unread mail
         finally:
             returned = [each for each, loan in self._lent.items() if loan in loans]
             for message_id in message_ids + returned:

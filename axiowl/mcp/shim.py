@@ -15,9 +15,9 @@ import time
 from axiowl.core.errors import AxiOwlError
 from axiowl.core.limits import MCP_LINE_BYTES
 from axiowl.system.paths import Layout
-from axiowl.transports.json_size import JSON_VALUES, has_too_many_values
 from axiowl.transports.starter import connect_or_start
 from axiowl.transports.thin import Connection
+from axiowl.transports.value_count import JSON_VALUES, json_has_too_many
 from axiowl.transports.wire import CALL, DONE, ERROR, ITEM, TELL
 
 _JOIN = 1  # the call that lasts as long as the connection; lines are numbered after it
@@ -112,7 +112,7 @@ class Shim:
         while line := read_line(MCP_LINE_BYTES):
             if len(line) == MCP_LINE_BYTES and not line.endswith(b"\n"):
                 self._refuse_too_long(line)
-            elif has_too_many_values(line):
+            elif json_has_too_many(line):
                 self._refuse(line, f"the request holds over {JSON_VALUES:,} values; send fewer")
             elif line.strip():
                 number += 1

@@ -47,7 +47,7 @@ def test_a_returned_reply_that_the_host_dropped_is_delivered(shared):
 
 
 def test_a_reply_after_the_timeout_is_delivered(shared):
-    talk = Conversation(shared, timeout_seconds=1)
+    talk = Conversation(shared, timeoutSeconds=1)
     assert not talk.host.result(talk.ask)["replied"]
     talk.assert_asker_has(talk.reply("late"), ["late"])
 

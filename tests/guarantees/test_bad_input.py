@@ -158,7 +158,7 @@ def test_a_bad_mcp_request_is_answered_and_its_session_goes_on(shared, capped, n
     host = McpClient(shared.sandbox, "--mailbox", "Clumsy")
     host.write_line(BAD_LINES[name])
     answer = host.read()
-    assert answer["id"] == "bad"
+    assert answer["id"] in ("bad", None)  # None if it cannot be read
     assert "error" in answer or answer["result"]["isError"]
     assert host.use("whoami")["display_name"] == "Clumsy"
     host.close()

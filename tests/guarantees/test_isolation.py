@@ -13,7 +13,7 @@ def hasty(paper):
 
 def assert_others_are_served(paper, neighbour, body):
     assert paper.send(neighbour.id, body, wait="provider")["accepted_by_provider"]
-    assert paper.send("me", body)["accepted_by_provider"]
+    assert paper.send("me", body, wait="provider")["accepted_by_provider"]
 
 
 def test_an_edge_that_cannot_start_ends_up_down_and_its_mail_fails_by_name(hasty):

@@ -60,7 +60,7 @@ def start(sandbox, kind):
 def service(request):
     with Sandbox() as sandbox:
         paper = start(sandbox, request.param)
-        assert as_nobody(lambda: os.listdir(sandbox.home)) != PermissionError
+        assert as_nobody(lambda: os.listdir(sandbox.home)) is not PermissionError
         yield paper
 
 
@@ -78,7 +78,7 @@ def test_cannot_connect(service):
         is_tcp = address.startswith("tcp:")
         assert as_nobody(lambda address=address: send_unproven(address)) == (ERROR if is_tcp else PermissionError)
         if is_tcp:
-            assert as_nobody(lambda address=address: thin.Connection(address, "a guess")) == ConnectionRefusedError
+            assert as_nobody(lambda address=address: thin.Connection(address, "a guess")) is ConnectionRefusedError
     assert service.letters() == []
 
 
@@ -86,7 +86,7 @@ def test_cannot_read_state(service):
     state = service.sandbox.state
     files = [path for path in state.rglob("*") if path.is_file()]
     assert {"store.sqlite3", "endpoint", "delivery.jsonl"} <= {path.name for path in files}
-    assert as_nobody(lambda: os.listdir(state)) == PermissionError
+    assert as_nobody(lambda: os.listdir(state)) is PermissionError
     assert as_nobody(lambda: [path for path in files if os.access(path, os.R_OK)]) == []
 
 
@@ -95,7 +95,7 @@ def test_cannot_plant_an_endpoint(service):
     places = [service.sandbox.state / "runtime" / "endpoint", service.sandbox.state / "config.toml"]
     places += [Path(address.removeprefix("ipc://")).with_name("mcp.sock")] * address.startswith("ipc:")
     for place in places:
-        assert as_nobody(lambda place=place: place.write_text("planted")) == PermissionError
+        assert as_nobody(lambda place=place: place.write_text("planted")) is PermissionError
 
 
 def test_a_socket_folder_taken_over_after_a_reboot_is_not_used(sandbox):
