@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import gc
+import logging
 import os
 import sys
 import time
@@ -76,6 +77,7 @@ def run_child(make: Callable[[ChildStart, TaskGroup], ChildProcess]) -> None:
         return
     start = msgspec.json.decode(line, type=ChildStart)
     end_group_when_input_closes()
+    logging.disable(logging.WARNING)  # libraries warn of a peer's bad input, quoting it, which could pass for a flood
     _outlive_predecessor(Path(Layout(start.root).runtime, f"{start.name}.lock"))
 
     async def main() -> None:

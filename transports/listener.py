@@ -28,6 +28,13 @@ class _Peer:
         self.speaks_json = False
 
 
+def _descriptor_of(part: zmq.Frame) -> int:
+    try:
+        return part.get(_SRCFD)
+    except zmq.ZMQError:  # it had gone before it was accepted
+        return -1
+
+
 class Listener:
     def __init__(
         self,
@@ -46,6 +53,8 @@ class Listener:
         router.set(zmq.SNDHWM, _UNREAD_ANSWERS)
         router.set(zmq.RCVHWM, _UNREAD_FRAMES)
         router.set(zmq.BACKLOG, 1024)
+        # Any bytes at all pass for ZMTP 1.0, whose peers can abort libzmq. With a domain it speaks only 3.
+        router.set(zmq.ZAP_DOMAIN, b"axiowl")
         # A ROUTER does not say when a peer leaves. Its monitor does, by file descriptor.
         events = f"inproc://monitor-{proof.new_nonce().decode()}"
         router.monitor(events, zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED)
@@ -104,7 +113,7 @@ class Listener:
         router = self._socket.raw
         identity = router.recv(NOBLOCK)
         part = router.recv(NOBLOCK, copy=False)
-        peer = self._peers.get(identity) or self._meet(identity, part.get(_SRCFD))
+        peer = self._peers.get(identity) or self._meet(identity, _descriptor_of(part))
         frame = part.bytes
         if part.more:
             while router.get(_RCVMORE):

@@ -13,6 +13,7 @@ from axiowl.core.calls import Request
 from axiowl.core.limits import FRAME_BYTES, MCP_LINE_BYTES
 from axiowl.system.paths import Layout
 from axiowl.system.sockets import connect
+from axiowl.transports import thin
 from axiowl.transports.starter import connect_if_running
 from axiowl.transports.wire import CALL, CANCEL, ERROR
 from tests.harness.paper.mcp import McpClient
@@ -99,9 +100,12 @@ def test_an_oversized_frame_is_cut_off_at_its_header(connection, size):
 
 def test_silent_and_babbling_connections_hold_nobody_up(shared, capped):
     chance, address = random.Random(1), shared.call("status")["endpoint"]
-    sockets = [connect(address, 60) for _ in range(100)]
-    for socket in sockets[50:]:
+    sockets = [connect(address, 60) for _ in range(200)]
+    greeting = thin._GREETING + thin._READY
+    for socket in sockets[50:100]:
         socket.sendall(chance.randbytes(chance.randrange(200)))
+    for socket in sockets[100:]:
+        socket.sendall(mutated(chance, greeting) + b"\0\1x" + chance.randbytes(chance.randrange(20)))
     capped()
     for socket in sockets:
         socket.close()

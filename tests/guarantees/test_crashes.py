@@ -16,6 +16,7 @@ TRAPPED = {
     "Attempts._call_edge": "axiowl.actors.delivery.attempts",
     "Attempts._on_report": "axiowl.actors.delivery.attempts",
     "Ledger._update_and_notify": "axiowl.actors.delivery.ledger",
+    "start_detached": "axiowl.providers.headless",
 }
 BOUNDARIES = {
     "screened": "before Intake.admit",
@@ -83,6 +84,19 @@ def test_an_mcp_send_arrives_once_and_its_session_carries_on(trapped, victim, bo
     settle(trapped, session, "after")
     assert session.bodies() == ["before", "during", "after"]
     assert session.transcript()[1]["id"] == receipt["message_id"]
+
+
+def test_an_edge_killed_as_it_starts_a_headless_turn_starts_no_second(trapped):
+    session = trapped.session("Closed", live=False)
+    (slow := trapped.home / "paper" / "slow").touch()
+    traps = trapped.set_trap("after start_detached"), trapped.set_trap("after looking for a turn", "pass")
+    sent = trapped.send(session.id, "once")
+    for trap in traps:
+        assert_sprung(trap)
+    slow.unlink()
+    assert trapped.receipt(sent, "settled")["accepted_by_provider"]
+    assert trapped.sandbox.records("delivery", message_id=sent["message_id"], stage="waiting") == []
+    assert session.bodies() == ["once"]
 
 
 def test_a_crash_during_recovery_doubles_nothing(trapped):

@@ -113,7 +113,7 @@ class Paper:
         os.replace(self.home / "clock.new", self.home / "clock")
 
     def set_trap(self, point: str, victim: int | str = 0) -> Path:
-        """The next process to get there kills that pid (0: itself), or "raise"s. The path goes when it does."""
+        """The next process to get there kills that pid (0: itself), or does "raise" or "pass". Then the path goes."""
         trap = self.sandbox.folder("home/.paper/traps") / point
         trap.symlink_to(str(victim))
         return trap

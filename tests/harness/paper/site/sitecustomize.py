@@ -22,7 +22,8 @@ def spring(point):
         return
     if victim == "raise":
         raise RuntimeError(f"planted at {point}")
-    os.kill(int(victim) or os.getpid(), signal.SIGKILL)
+    if victim != "pass":
+        os.kill(int(victim) or os.getpid(), signal.SIGKILL)
 
 
 def _trapped(function, name):
@@ -51,7 +52,8 @@ def _alter(module):
         _add_providers(module)
     for name, value in CHANGES.get(module.__name__, ()):
         if value == "trap":
-            owner, method = getattr(module, name.split(".")[0]), name.split(".")[1]
+            kind, _, method = name.rpartition(".")
+            owner = getattr(module, kind) if kind else module
             setattr(owner, method, _trapped(getattr(owner, method), name))
         else:
             getattr(module, name)  # a constant that was renamed must not go unnoticed

@@ -12,8 +12,11 @@ from axiowl.providers.headless import NoRoom
 from axiowl.providers.records import lines_containing, pauses
 from axiowl.providers.spec import user_home
 
-# A headless turn: it records its prompt, and lasts for as long as the file `hold` is there.
-TURN = 'cat >> "$1.jsonl"; while [ -e hold ]; do sleep 0.05; done; echo done >> "$1.turns"'
+# A headless turn. It records its prompt once there is no file `slow`, and ends once there is no file `hold`.
+TURN = """
+while [ -e slow ]; do sleep 0.05; done; cat >> "$1.jsonl"
+while [ -e hold ]; do sleep 0.05; done; echo done >> "$1.turns"
+"""
 
 
 class PaperEdge(Edge):
@@ -98,6 +101,7 @@ class PaperEdge(Edge):
         spring("before recover")
         async for _ in pauses():
             is_running = self.host.headless.running(attempt.message.session_id)
+            spring("after looking for a turn")
             if self._is_recorded(attempt.message):
                 attempt.seen("paper", "in the transcript")
                 return
