@@ -18,11 +18,20 @@ from axiowl.transports.channel import Channel
 
 START_SECONDS = 30.0
 HUNG_SECONDS = 15.0
+_PING_TRIES = 2
 PING_WHEN_BUSY_SECONDS = 2.0
 _PING_WHEN_QUIET_SECONDS = 60.0
 FLOOD_BYTES_A_MINUTE = 1_000_000
 _LOGGED_BYTES_A_LIFE = 64_000
 _CUT_OFF = "it lost its connection to the supervisor"
+
+
+async def _ping(channel: Channel) -> bool:
+    """In several tries, because a clock that ran on while the machine slept ends one of them at once."""
+    for _ in range(_PING_TRIES):
+        with anyio.move_on_after(HUNG_SECONDS / _PING_TRIES):
+            return await channel.ask(Ping())
+    raise TimeoutError
 
 
 class Life:
@@ -100,8 +109,7 @@ class Life:
                 self.used = anyio.Event()
                 last_needed = quiet_since = time.monotonic()
             try:
-                with anyio.fail_after(HUNG_SECONDS):
-                    has_peers = await channel.ask(Ping())
+                has_peers = await _ping(channel)
             except TimeoutError:
                 self._end(f"it did not answer for {HUNG_SECONDS:.0f} s and was killed")
             except AxiOwlError:

@@ -59,7 +59,8 @@ def _run_detached(layout: Layout) -> None:
             leave_parent()
             serve(layout, let_go_of_starter)
     except (AxiOwlError, OSError) as error:
-        print(f"the AxiOwl service cannot run: {error}", file=sys.stderr, flush=True)
+        advice = "; check that the state folder is yours and writable" if isinstance(error, OSError) else ""
+        print(f"the AxiOwl service cannot run: {error}{advice}", file=sys.stderr, flush=True)
         os._exit(1)
     os._exit(0)  # everything is closed; tearing the interpreter down would only keep the lock longer
 

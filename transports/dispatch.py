@@ -1,5 +1,6 @@
 """Turning incoming calls into calls of an object's methods."""
 
+import errno
 import inspect
 import traceback
 from collections.abc import Awaitable, Callable
@@ -14,6 +15,8 @@ from axiowl.core.errors import AxiOwlError, BadRequest
 from axiowl.transports.channel import Call, Dispatch, decode
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_DISK_TROUBLE = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES
 
 
 class _Handler(NamedTuple):
@@ -51,6 +54,8 @@ def as_answer(error: Exception) -> AxiOwlError:
         error = error.exceptions[0]
     if isinstance(error, AxiOwlError):
         return error
+    if getattr(error, "errno", None) in _DISK_TROUBLE:
+        return AxiOwlError(f"{error}; check that the disk has space and that the file's folder is writable")
     traceback.print_exception(error)
     return AxiOwlError(f"internal error ({type(error).__name__}: {error}); see logs/service.log in the state folder")
 

@@ -62,15 +62,22 @@ def test_a_full_disk_refuses_new_mail_and_keeps_the_old(paper):
     assert paper.process() == service
 
 
-def test_a_read_only_store(sandbox, store):
+def test_a_disk_that_is_full_from_the_start(sandbox, store):
+    command = ["sh", "-c", 'ulimit -f 0; exec "$@"', "sh", sandbox.axiowl, *SEND, "refused"]
+    assert_refused(subprocess.run(command, env=sandbox.env, capture_output=True, text=True), "space")
+    assert [letter["body"] for letter in sandbox.json("inbox")] == ["kept"]
+
+
+@pytest.mark.parametrize("name", ["store.sqlite3", ".", "runtime"])
+def test_a_read_only_store_or_folder(sandbox, store, name):
     # Root writes anywhere until it gives that power up.
     as_anyone = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"] if os.geteuid() == 0 else []
     if as_anyone and (not shutil.which("setpriv") or subprocess.run([*as_anyone, "true"]).returncode):
         pytest.skip("root cannot be kept from writing here: setpriv is missing or not allowed")
-    store.chmod(0o400)
+    (path := sandbox.state / name).chmod(0o500)
     command = [*as_anyone, sandbox.axiowl, *SEND, "refused"]
-    assert_refused(subprocess.run(command, env=sandbox.env, capture_output=True, text=True), str(store), "writable")
-    store.chmod(0o600)
+    assert_refused(subprocess.run(command, env=sandbox.env, capture_output=True, text=True), "writable")
+    path.chmod(0o700)
     assert [letter["body"] for letter in sandbox.json("inbox")] == ["kept"]
 
 

@@ -51,6 +51,13 @@ def test_cancel_withdraws_waiting_mail_and_nothing_else(shared):
     assert notices(shared, first) == []
 
 
+def test_a_message_withdrawn_from_its_provider_is_not_sent_again(shared):
+    sent = shared.send(shared.session("Withdrawn", trouble="shelve").id, "never mind", wait="provider")
+    assert shared.sandbox.json("cancel", sent["message_id"])["state"] == "failed"
+    shared.sandbox.run("service", "stop")
+    assert len(shared.sandbox.records("delivery", message_id=sent["message_id"], stage="provider_write_succeeded")) == 1
+
+
 def test_what_a_provider_lost_comes_again_before_later_mail(shared):
     session = shared.session("Shelf", trouble="shelve")
     shelved = [shared.send("Shelf", body, wait="provider") for body in ("first", "second")]

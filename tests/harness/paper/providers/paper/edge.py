@@ -4,6 +4,7 @@ import json
 import os
 import time
 
+import anyio
 from sitecustomize import spring
 
 from axiowl.core.agents import Caller, Findings, Session
@@ -25,6 +26,7 @@ class PaperEdge(Edge):
     def __init__(self, host):
         super().__init__(host)
         self._folder = user_home(host.place) / ".paper" / self.name
+        self._shelf = set()
         if (self._folder / "broken").exists():
             raise SystemExit("this edge is broken")
 
@@ -74,10 +76,20 @@ class PaperEdge(Edge):
 
     async def _watch_shelf(self, attempt):
         """The provider loses what is on its shelf when the session stops shelving."""
+        message_id = attempt.message.message_id
+        self._shelf.add(message_id)
         async for _ in pauses(longest=0.05):
-            if self._facts(attempt.message.session_id)["trouble"] != "shelve":
+            if message_id not in self._shelf or self._facts(attempt.message.session_id)["trouble"] != "shelve":
+                self._shelf.discard(message_id)
                 attempt.defer("the session lost it", retry_in=0)
                 return
+
+    async def withdraw(self, message):
+        """Slow enough for the watcher to take it for a loss first."""
+        was_there = message.message_id in self._shelf
+        self._shelf.discard(message.message_id)
+        await anyio.sleep(0.3 * was_there)
+        return was_there
 
     async def _resume(self, attempt, line):
         session_id = attempt.message.session_id
