@@ -46,6 +46,7 @@ class Bridged(Conformance):
     def test_the_host_works_with_the_service_down_and_reconnects(self, world, session):
         world.sandbox.run("service", "stop")
         session.turn()
+        assert not world.sandbox.json("service", "status", check=False)["running"]
         mark = unique()
         message_id = world.send(session.id, mark)
         world.arrives(session, mark, message_id)

@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -75,7 +76,8 @@ def person_spoke_at(transcript: Path) -> float:
             case {"type": "user.message", "data": {"content": str(text)} as data, "timestamp": str(at)} as event:
                 is_generated = event.get("agentId") or data.get("source") or data.get("isAutopilotContinuation")
                 if not is_generated and not text.startswith(OUR_OPENING):
-                    return datetime.fromisoformat(at).timestamp()
+                    with suppress(ValueError):
+                        return datetime.fromisoformat(at).timestamp()
     return 0.0
 
 

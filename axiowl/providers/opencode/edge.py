@@ -256,7 +256,7 @@ def _listed(pids: list[int]) -> str:
 
 def _may_be_open(pids: list[int]) -> str:
     return (
-        f"the session may be open in an OpenCode that runs without AxiOwl's plugins (pid {_listed(pids)}); "
+        f"the session may be open in an OpenCode that has not loaded AxiOwl's plugins (pid {_listed(pids)}); "
         "run `axiowl install opencode` and restart that OpenCode, or close it"
     )
 

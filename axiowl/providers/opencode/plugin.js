@@ -71,7 +71,8 @@ export const AxiOwl = async ({ client: opencode, directory }) => {
         variant: variant ?? undefined,
         parts: prompt_id ? [] : [{ id: ids[1], type: "text", text }],
       };
-      await dataOf(opencode.session.promptAsync({ path: { id: session_id }, body }));
+      const send = () => opencode.session.promptAsync({ path: { id: session_id }, body });
+      await dataOf(send().catch(send)); // in a server this is real HTTP, and a kept connection may have gone stale
       return body.messageID;
     },
     async set_title({ session_id, title }) {
@@ -91,7 +92,7 @@ export const AxiOwl = async ({ client: opencode, directory }) => {
       if (!busy.delete(sessionID)) busy.add(sessionID);
       remember(used, sessionID, true);
       bridge.update();
-    } else if (type === "session.error" && sessionID) {
+    } else if (type === "session.error" && sessionID && error?.name !== "MessageAbortedError") {
       bridge.tell("activity", { session_id: sessionID, error: String(error?.data?.message ?? error?.name).slice(0, 300) });
     } else if (type === "message.part.updated" && prompts.size && (part?.type === "step-start" || isOurs(part))) {
       bridge.tell("activity", { session_id: part.sessionID });

@@ -18,7 +18,10 @@ LIVE, RESUMED = "opencode_plugin", "opencode_run"
 
 _STORE_SECONDS = 120.0  # a process's first prompt waits for its MCP servers
 _LOST_SECONDS = 3.0  # with no call of ours under way, a prompt that is not stored by then never will be
+_REFUSED_SECONDS = 15.0  # an error may be about another prompt, while ours is on its way
 _IDLE_SECONDS = 1.0  # between a prompt being stored and its turn starting
+_LOOK_SECONDS = 0.5
+_QUIET_SECONDS = 30.0  # the plugin tells of whatever could end a long wait
 _MAX_NUDGES = 3
 _QUEUED = "OpenCode's running turn, or an open dialog, to reach its next step"
 _STRANDED = "the session's next turn: the message is in its history, but the turn that it waited for was cut short"
@@ -78,14 +81,16 @@ class Watch:
 
     async def _until_stored(self, worker: Bridge | None) -> str:
         deadline = anyio.current_time() + _STORE_SECONDS
+        if worker:
+            await self._rest(_LOOK_SECONDS)  # the plugin says when it is stored; until then, leave it the processor
         while not (proof := await self.look()):
             now, is_with_worker = anyio.current_time(), worker is not None and worker.is_connected
             if now >= deadline:
                 self._report_absence(is_with_worker)
                 break
             if self._error or not is_with_worker:
-                deadline = min(deadline, now + _LOST_SECONDS)
-            await self._rest(0.5)
+                deadline = min(deadline, now + (_REFUSED_SECONDS if is_with_worker else _LOST_SECONDS))
+            await self._rest(_LOOK_SECONDS)
         return proof
 
     def _report_absence(self, is_with_worker: bool) -> None:
@@ -100,7 +105,7 @@ class Watch:
         """An aborted turn leaves a waiting prompt in the history and starts no turn for it. So we do."""
         nudges, waiting_for, was_quiet = 0, "", False
         while True:
-            was_quiet = await self._rest(_IDLE_SECONDS if waiting_for != _STRANDED or not was_quiet else 60.0)
+            was_quiet = await self._rest(_QUIET_SECONDS if was_quiet else _IDLE_SECONDS)
             is_busy = presence().busy_in(self.session_id)
             waiting_for = _QUEUED if is_busy else _STRANDED if was_quiet else waiting_for
             is_stranded = was_quiet and not is_busy

@@ -1,8 +1,10 @@
 """The edge against the real OpenCode."""
 
 import json
+import re
 import select
 import socket
+import subprocess
 from contextlib import contextmanager
 
 import pytest
@@ -60,6 +62,23 @@ class TestOpenCode(Bridged):
         agents = agents_of_answers(world, session)
         assert len(agents) >= 4
         assert set(agents) == {"plan"}
+
+    def test_a_window_that_is_attached_to_a_server_shows_the_message(self, world):
+        session = world.close(world.second)
+        server = world.sandbox.spawn(["opencode", "serve", "--port", "0"], stdout=subprocess.PIPE, text=True)
+        try:
+            url = next(found[0] for line in server.stdout if (found := re.search(r"http://\S+", line)))
+            session.open("attach", url, "--session", session.id)
+            session.terminal.wait_text("done-")
+            world.wait_row(session.id, live=True)
+            for mark in (unique(), unique()):
+                world.arrives(session, mark, world.send(session.id, mark))
+                session.terminal.wait_text(mark)
+            session.wait_idle()
+        finally:
+            session.close()
+            server.kill()
+            server.wait()
 
     def test_a_stamp_from_the_model_does_not_change_the_sender(self, world, session):
         other = world.open(world.second)
