@@ -58,7 +58,7 @@ def as_agent_of(node_id: str, claimed: Session) -> Session:
 
 def unlisted(node_id: str, name: str) -> Agent:
     """A target with no row: only its own node can say who has that name."""
-    return Agent(_digest(node_id, REMOTE, name_key(name))[:8], name, REMOTE, name, node_id)
+    return Agent(_digest(node_id, REMOTE, name_key(name))[:8], one_line(name), REMOTE, name, node_id)
 
 
 def missed(agent: Agent, *, anywhere: bool) -> Agent:

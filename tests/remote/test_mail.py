@@ -4,6 +4,7 @@ import pytest
 
 from tests.harness.driver import unique
 from tests.harness.paper import kill_and_wait
+from tests.harness.sshd import Client, Server
 from tests.harness.waiting import wait_for
 from tests.remote.machines import two_machines
 
@@ -238,3 +239,21 @@ def test_a_restarted_service_fetches_what_waits_for_it(laptop, front):
     kill_and_wait(laptop.process("edge:remote"))
     assert front.final(front.send(f"{home}@laptop", "after a crash"))["accepted_by_provider"]
     assert laptop.bodies(home) == ["while you were out", "after a crash"]
+
+
+def test_two_machines_that_call_each_other_know_each_other_by_one_name():
+    with two_machines() as pair:
+        laptop, front = pair.join().laptop, pair.front
+        back = Server(laptop.sandbox)
+        Client(front.sandbox).join("laptop", back)
+        assert front.far_names() == {"me@laptop"}
+        asked = laptop.send("me@front", "question")
+        laptop.final(asked)
+        back.stop()
+        wait_for(lambda: laptop.far_names() and pair.ssh.connections(), "the laptop to open a link of its own")
+        front.send("me@laptop", "answer", reply_to=asked["message_id"])
+        assert laptop.receipt(asked, "reply")["reply"]["from"] == "me@front"
+        assert [node["node_id"] for machine in (laptop, front) for node in machine.call("list_nodes")] == [
+            "front",
+            "laptop",
+        ]

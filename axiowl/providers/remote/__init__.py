@@ -9,7 +9,8 @@ PROVIDER = Provider(
     edges={REMOTE: ""},
     homes=lambda _: [],
     programs=("ssh",),
-    secret_variables=("SSH_AUTH_SOCK",),  # each login has a new one, which a recorded one would outrank
+    # Each login has new ones, which recorded ones would outrank.
+    secret_variables=("SSH_AUTH_SOCK", "KRB5CCNAME"),
     verified="OpenSSH 9.2",
     window=256,
     is_local=False,

@@ -59,7 +59,7 @@ class Acquaintances:
         if hello.machine == self.machine:
             raise AxiOwlError(
                 "that node is this AxiOwl itself; remove the node, or if its state folder is a copy of this one, "
-                f"delete {self._path.name} in its runtime/remote folder and stop its service"
+                f"delete {self._path.name} there and stop its service"
             )
         callers, digest = self._record.callers, _digest(hello.token)
         name = pinned or next((node_id for node_id, known in callers.items() if known == digest), "")

@@ -27,6 +27,7 @@ class Peer:
         self.unconfirmed: dict[str, Link | None] = {}
         self._links: dict[bool, Link] = {}  # by whether it is inbound
         self._is_wanted = self._has_answered = has_answered  # until it has, it is only called when needed
+        self._is_dialling = False
         self._changed = anyio.Event()
         self._dialling, self._pause = anyio.CancelScope(), anyio.CancelScope()
 
@@ -67,9 +68,11 @@ class Peer:
 
     async def reach(self) -> Link:
         """The link, after one more try if there is none."""
-        if self.link is None and self.node.host:
-            self.want(at_once=True)
-            await self.next_change()
+        # A try that is under way may have begun before its cause was mended.
+        for _ in range(2 if self._is_dialling else 1):
+            if self.link is None and self.node.host and not self.is_removed:
+                self.want(at_once=True)
+                await self.next_change()
         if self.link is None:
             absent = LinkFailure("it is not connected, and only it can open the link", "run `axiowl doctor` there")
             raise self.failure or absent
@@ -97,9 +100,10 @@ class Peer:
             if not (self._is_wanted and self.node.host):
                 await self._sit_out(math.inf)
                 continue
-            began = anyio.current_time()
+            began, self._is_dialling = anyio.current_time(), True
             with anyio.CancelScope() as self._dialling:
                 self.failure = await call(self)
+            self._is_dialling = False
             was_up, now = self._links.pop(False, None) is not None, anyio.current_time()
             if down_since is None or (was_up and now > began + _STEADY_SECONDS):
                 down_since = now

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from pathlib import Path
 
 from msgspec import Raw
 
@@ -41,7 +42,7 @@ class LinkBytes(Request[None], frozen=True):
 class Switchboard:
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._known = Acquaintances(host.folder / "acquaintances.json", host.settings.node_name)
+        self._known = Acquaintances(Path(host.layout.root, "links.json"), host.settings.node_name)
         self._stages = UntoldStages(self._host.supervisor)
         self._accepted: dict[Channel, Link] = {}  # by the connection of their `relay-session`
         self.peers: dict[str, Peer] = {}
