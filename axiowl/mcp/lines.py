@@ -49,7 +49,8 @@ class _Cancellation(msgspec.Struct):
 
 def _envelope(line: bytes) -> _Envelope:
     try:
-        return msgspec.json.decode(line, type=_Envelope)
+        # Decoded whole: a field that is only skipped can hide an error that leaves the SDK with no id to answer.
+        return msgspec.convert(msgspec.json.decode(line), _Envelope)
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
         return _Envelope()
 

@@ -17,7 +17,7 @@ from axiowl.core.text import one_line
 from axiowl.providers.records import pauses
 from axiowl.system.files import make_private_folder, open_private, replace_file
 from axiowl.system.liveness import birth_of, is_running
-from axiowl.system.locks import try_lock
+from axiowl.system.locks import is_locked, try_lock
 from axiowl.system.paths import Layout
 from axiowl.system.processes import end_group, start_detached
 
@@ -33,7 +33,9 @@ class Run:
         self.output, self.errors = stem.with_suffix(".out"), stem.with_suffix(".err")
 
     def is_running(self) -> bool:
-        return self.process.poll() is None if self.process else is_running(self.pid, self._birth)
+        if self.process:
+            return self.process.poll() is None
+        return is_running(self.pid, self._birth) if self.pid else is_locked(str(self.output))
 
     async def wait(self) -> None:
         async for _ in pauses():
@@ -47,7 +49,7 @@ class Run:
             return ""
 
     def kill(self) -> None:
-        if self.is_running():
+        if self.pid and self.is_running():
             end_group(self.pid)
 
     def clean_up(self) -> None:
@@ -111,9 +113,11 @@ class Headless:
     def _spawn(stem: Path, command: Sequence[str], cwd: str, env: Mapping[str, str], stdin: bytes | None) -> Run:
         with (
             tempfile.TemporaryFile(dir=stem.parent) as given,
-            open(stem.with_suffix(".out"), "wb", opener=open_private) as output,
+            open(stem.with_suffix(".out"), "wb", opener=lambda path, _: try_lock(path) or -1) as output,
             open(stem.with_suffix(".err"), "wb", opener=open_private) as errors,
         ):
+            # Should we die before its pid is listed, the lock that it inherits with its output shows it running.
+            replace_file(str(stem.with_suffix(".run")), b"0")
             given.write(stdin or b"")
             given.seek(0)
             source = subprocess.PIPE if stdin is None else given
