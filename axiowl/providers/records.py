@@ -9,6 +9,7 @@ from typing import Any
 import anyio
 import msgspec
 
+from axiowl.providers.surrogates import decode_leniently
 from axiowl.system.lines import lines_containing as lines_containing
 from axiowl.system.lines import size_of as size_of
 
@@ -27,7 +28,7 @@ class pauses(AsyncIterator[None]):
 def json_object(line: bytes) -> dict[str, Any]:
     """Empty for anything but a whole JSON object."""
     try:
-        value = msgspec.json.decode(line)
+        value = decode_leniently(msgspec.json.decode, line)
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
         return {}
     return value if isinstance(value, dict) else {}
