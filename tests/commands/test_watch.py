@@ -5,6 +5,7 @@ from textual.widgets import Static
 from axiowl import Client
 from axiowl.system.paths import Layout
 from axiowl.watch.app import Watch
+from tests.harness.paper import Paper
 
 
 @pytest.fixture
@@ -47,12 +48,33 @@ def test_a_message_climbs_and_is_answered_from_the_inbox(state, size):
             await until(lambda: "it is in the mailbox me, unread" in text(app, "trace-verdict"))
             await pilot.press("i")
             assert r"[red]Ship it?\x1b[2J" in text(app, "letter")
+            await until(lambda: not rows(app, "letters")[0].startswith("●"))
             await pilot.press("enter", *"quick", "enter")
             await until(lambda: any("●●·● replied" in row for row in rows(app, "messages")))
             assert [(letter.body, letter.reply_to) for letter in bot.inbox()] == [("quick", question)]
-            await until(lambda: not rows(app, "letters")[0].startswith("●"))
 
     drive(state, script, size)
+
+
+def test_waiting_mail_is_shown_cancelled_and_released(sandbox):
+    paper = Paper(sandbox)
+    paper.session("Guarded"), paper.session("Busy", busy=True)
+    free = paper.session("Free", permissions="unrestricted")
+    paper.wait_until_waiting(paper.send("Free", "held", sender="Guarded"), "release")
+    waiting = paper.send("Busy", "waits")
+
+    async def script(app, pilot, until):
+        await until(lambda: "● Busy 1 paper" in rows(app, "agents") and "waiting" in rows(app, "messages")[0])
+        await pilot.press("c")
+        await until(lambda: "failed" in rows(app, "messages")[0])
+        await pilot.press("down")
+        await until(lambda: "axiowl release" in text(app, "trace-verdict"))
+        await pilot.press("r")
+        await until(lambda: "in conversation" in rows(app, "messages")[1])
+
+    drive(sandbox.state, script)
+    assert "cancelled" in paper.receipt(waiting)["error"]
+    assert free.bodies() == ["held"]
 
 
 def test_it_needs_a_terminal(sandbox):
