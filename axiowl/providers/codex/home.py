@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from axiowl.system.locks import is_locked, try_lock
 
 _LOCKS = "thread-writer-locks"
 _GREETING_SECONDS = 0.03  # lets a client that has only just connected say its name
+_parse_toml = lru_cache(1)(tomllib.loads)  # the settings are read at every look at a queue
 
 
 class Home:
@@ -34,7 +36,7 @@ class Home:
 
     def _settings(self) -> dict[str, Any]:
         try:
-            return tomllib.loads(self.config.read_text(encoding="utf-8"))
+            return _parse_toml(self.config.read_text(encoding="utf-8"))
         except (OSError, ValueError):
             return {}
 
