@@ -45,6 +45,8 @@ def diagnose(message: Message, failed_stage: str | None) -> Diagnosis:
         return Diagnosis(f"{stored}, and it was not delivered", "provider_write_failed", True, reason, owner, advice)
     if message.phase == "gated":
         return Diagnosis(stored, stage, False, reason, "the guard against climbing", f"axiowl release {message_id}")
+    if (release := f"axiowl release {message_id}") in message.waiting_for:
+        return Diagnosis(stored, stage, False, reason, f"the guard against climbing on {message.node_id}", release)
     wait = f"axiowl receipt {message_id} --wait provider"
     if message.state == "unknown":
         command = f"axiowl provider smoke-test --to {message.target_address}" if message.phase == "settled" else wait
@@ -52,7 +54,8 @@ def diagnose(message: Message, failed_stage: str | None) -> Diagnosis:
     proven = (
         stored if message.state == "accepted_by_axiowl" else f"it is in the outbox of the link to {message.node_id}"
     )
-    return Diagnosis(proven, stage, False, reason, edge, "axiowl doctor" if reason else wait)
+    is_as_asked = not reason or message.if_closed == "wait"
+    return Diagnosis(proven, stage, False, reason, edge, wait if is_as_asked else "axiowl doctor")
 
 
 def _after_the_provider(message: Message) -> Diagnosis:
@@ -63,6 +66,8 @@ def _after_the_provider(message: Message) -> Diagnosis:
             "whoever reads that mailbox",
             f"axiowl inbox {message.target_address}" if message.unread else wait,
         )
+    elif message.method == MAILBOX:
+        proven, layer, command = f"it is in a mailbox on {message.node_id}", "whoever reads that mailbox", wait
     elif message.seen:
         proven, layer, command = f"it entered a turn of {message.target_name}", "the recipient's model", wait
     else:
