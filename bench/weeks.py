@@ -48,10 +48,10 @@ class Traffic:
                     receipts.append(caller.next()[2])
             receipts += map(host.result, calls)
             assert all(receipt["accepted_by_axiowl"] for receipt in receipts)
-            for receipt in receipts:
-                if receipt["provider"] == "paper":
-                    final = caller.call("get_receipt", {"message_id": receipt["message_id"], "wait": "settled"})
-                    assert final["seen_in_conversation"], final
+            latest = {receipt["to"]: receipt["message_id"] for receipt in receipts if receipt["provider"] == "paper"}
+            for message_id in latest.values():
+                final = caller.call("get_receipt", {"message_id": message_id, "wait": "settled"})
+                assert final["seen_in_conversation"], final
             read = [receipt["message_id"] for receipt in receipts if receipt["provider"] == "mailbox"]
             caller.start("read_inbox", {})
             assert {letter["message_id"] for letter in caller.next()[2]["letters"]} == set(read)

@@ -14,11 +14,15 @@ from axiowl.core.errors import StoreError
 from axiowl.core.progress import Report
 from axiowl.core.settings import Settings
 from axiowl.store import messages as table
+from axiowl.store.database import Statement
 
 ALWAYS_KEPT = 10_000
 LONGEST_TICK_SECONDS = 600.0
 FIRST_TICK_SECONDS = 5.0
 _BATCH = 200
+_IS_DONE = "phase = 'settled' AND NOT unread"
+_OLDEST = f"SELECT seq, created_at, {_IS_DONE} FROM messages WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT ?"
+_PRUNABLE = f"FROM messages WHERE seq > ? AND seq <= ? AND (seq <= ? OR created_at < ?) AND {_IS_DONE}"
 
 
 class Housekeeping:
@@ -58,16 +62,14 @@ class Housekeeping:
         last = table.last_seq(reader)
         over_count = last - settings.keep_messages_count
         cutoff, after = now - settings.keep_messages_days * 86400, 0
-        sql = (
-            "SELECT seq, created_at, phase = 'settled' AND NOT unread FROM messages WHERE seq > ? AND seq <= ?"
-            " ORDER BY seq LIMIT ?"
-        )
-        while rows := reader.rows(sql, after, max(over_count, last - ALWAYS_KEPT), _BATCH):
-            old = [(seq, is_done) for seq, created_at, is_done in rows if seq <= over_count or created_at < cutoff]
+        while rows := reader.rows(_OLDEST, after, max(over_count, last - ALWAYS_KEPT), _BATCH):
+            old = [is_done for seq, created_at, is_done in rows if seq <= over_count or created_at < cutoff]
             if not old:
                 return
-            gone = [seq for seq, is_done in old if is_done]
-            marks = ", ".join("?" * len(gone))
-            deletes = [(f"DELETE FROM {name} WHERE seq IN ({marks})", gone) for name in ("messages", "bodies")]
-            await (self._ledger.writer.commit(list(deletes)) if gone else anyio.lowlevel.checkpoint())
+            values = after, rows[-1][0], over_count, cutoff
+            deletes: list[Statement] = [
+                (f"DELETE FROM bodies WHERE seq IN (SELECT seq {_PRUNABLE})", values),
+                (f"DELETE {_PRUNABLE}", values),
+            ]
+            await (self._ledger.writer.commit(deletes) if any(old) else anyio.lowlevel.checkpoint())
             after = rows[-1][0]

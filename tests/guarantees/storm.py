@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 import psutil
 
 from axiowl.store.database import Reader
-from tests.harness.paper import Paper
-from tests.harness.sandbox import kill
+from tests.harness.paper import Paper, kill_and_wait
 from tests.harness.waiting import wait_for
 
 # Cheap victims are chosen more often; a new MCP host costs a second.
@@ -81,7 +80,7 @@ class Storm:
         return self._victims.pop()
 
     def _round(self, number: int, victim: str | None) -> None:
-        process = self._paper.process(victim) if victim not in (None, "client", "shim") else None
+        process = self._running(victim) if victim not in (None, "client", "shim") else None
         started = time.monotonic()
         call = self._mcp.begin("send_message", to=self._targets, body=f"{AGENT} {number}")
         clients = {sender: self._start_send(sender, number) for sender in SCRIPTS}
@@ -89,7 +88,7 @@ class Storm:
             chosen = {"client": self._random.choice(list(clients.values())), "shim": self._mcp.process}
             time.sleep(self._random.random() ** 1.5 * self._round_seconds * (1 if process else 0.5))
             if process or chosen[victim].poll() is None:
-                kill([process or psutil.Process(chosen[victim].pid)])
+                kill_and_wait(process or psutil.Process(chosen[victim].pid))
                 self.tally.kills[victim] += 1
         for sender, client in clients.items():
             while (output := client.communicate()[0]) is not None and client.returncode < 0:
@@ -102,6 +101,12 @@ class Storm:
             self._mcp = self._agent.mcp()
         if victim in (None, "client", "edge:ream"):  # rounds that show how long one takes
             self._round_seconds = 0.7 * self._round_seconds + 0.3 * min(1.0, time.monotonic() - started)
+
+    def _running(self, victim: str) -> psutil.Process:
+        """A child that was killed when it had nothing to do has not been started again."""
+        if victim != "supervisor":
+            self._paper.call("attach", child=victim.removeprefix("edge:"))
+        return self._paper.process(victim)
 
     def _start_send(self, sender: str, number: int):
         words = [word for target in self._targets for word in ("--to", target)]
