@@ -11,6 +11,7 @@ from axiowl.core.errors import AxiOwlError
 from axiowl.core.limits import NAME_CHARACTERS
 from axiowl.core.text import one_line
 
+_TIES_SHOWN = 25
 _SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|ses_\w{20,}", re.IGNORECASE)
 
 # A session, whichever of its provider's edges it is filed under: node, provider, session id.
@@ -56,7 +57,9 @@ class Match(Struct, frozen=True):
             facts = (agent.provider, "live" if agent.live else "closed", agent.cwd)
             return f"{agent.address} ({', '.join(filter(None, facts))})"
 
-        return "use one of these addresses: " + "; ".join(map(describe, self.best))
+        more = len(self.best) - _TIES_SHOWN
+        rest = f"; `axiowl list agents` shows {more} more" if more > 0 else ""
+        return "use one of these addresses: " + "; ".join(map(describe, self.best[:_TIES_SHOWN])) + rest
 
     def describe_nearest(self) -> str:
         listing = "run `axiowl list agents` to see who can be reached"
