@@ -1,6 +1,6 @@
 """`runtime/endpoint`: how clients find the service. Lines of `key=value`, for this user's eyes only."""
 
-from axiowl.system.files import replace_file, require_own
+from axiowl.system.files import open_private, replace_file, require_own
 from axiowl.system.paths import Layout
 
 
@@ -16,7 +16,7 @@ class Endpoint:
         try:
             require_own(layout.runtime)
             require_own(layout.endpoint)
-            with open(layout.endpoint, "rb") as file:
+            with open(layout.endpoint, "rb", opener=open_private) as file:
                 fields = dict(line.decode().split("=", 1) for line in file.read().splitlines())
             return cls(fields["address"], fields["secret"], int(fields["pid"]), fields["version"])
         except (FileNotFoundError, KeyError, ValueError):

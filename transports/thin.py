@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _GREETING = b"\xff" + bytes(8) + b"\x7f\x03\x00" + b"NULL".ljust(52, b"\0")
 _READY = b"\x04\x1c\x05READY\x0bSocket-Type\0\0\0\x06DEALER"
 _LONG, _COMMAND = 2, 4
-_HANDSHAKE_SECONDS = 10.0
+_HANDSHAKE_SECONDS, _HANDSHAKE_BYTES = 10.0, 1024
 
 
 class Connection:
@@ -28,8 +28,9 @@ class Connection:
         self._buffer = bytearray()
         try:
             self._socket.sendall(_GREETING + _READY)
-            self._read(len(_GREETING))
-            self._read_frame()
+            if not self._read(len(_GREETING)).startswith(_GREETING[:1]):
+                raise ConnectionRefusedError(f"what listens on {address} is not an AxiOwl service")
+            self._read_frame(_HANDSHAKE_BYTES)
             if address.startswith("tcp:"):
                 self._prove(address, secret)
         except BaseException:
@@ -42,7 +43,7 @@ class Connection:
 
         nonce = proof.new_nonce()
         self._write_frame(nonce)
-        self._write_frame(proof.answer_service(self._read_frame()[1], secret, address, nonce))
+        self._write_frame(proof.answer_service(self._read_frame(_HANDSHAKE_BYTES)[1], secret, address, nonce))
 
     def set_timeout(self, seconds: float | None) -> None:
         self._socket.settimeout(seconds)
@@ -74,9 +75,12 @@ class Connection:
     def _write_frame(self, frame: bytes) -> None:
         self._socket.sendall(bytes([_LONG]) + len(frame).to_bytes(8) + frame)
 
-    def _read_frame(self) -> tuple[int, bytes]:
+    def _read_frame(self, limit: int = 0) -> tuple[int, bytes]:
         flags = self._read(1)[0]
-        return flags, self._read(int.from_bytes(self._read(8 if flags & _LONG else 1)))
+        size = int.from_bytes(self._read(8 if flags & _LONG else 1))
+        if limit and size > limit:
+            raise ConnectionRefusedError("the other end did not greet as an AxiOwl service does")
+        return flags, self._read(size)
 
     def _read(self, size: int) -> bytes:
         buffer = self._buffer

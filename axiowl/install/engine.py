@@ -12,7 +12,7 @@ from axiowl.install.ledger import FileRecord, Ledger, one_at_a_time
 from axiowl.install.plan import Change, Plan, plan_file
 from axiowl.install.recognise import names_us
 from axiowl.providers.installer import OwnFile, Want
-from axiowl.system.files import remove_file, replace_file
+from axiowl.system.files import move_over, remove_file, replace_file
 from axiowl.system.paths import Layout
 
 _ATTEMPTS = 20
@@ -147,7 +147,7 @@ def _swap(path: Path, expected: bytes | None, content: bytes | None) -> bool:
         if content is None:
             path.unlink()
         else:
-            os.replace(draft, path)
+            move_over(draft, str(path))
         return True
     finally:
         remove_file(draft)

@@ -9,7 +9,7 @@ from axiowl.install.document import ABSENT, Keys, same
 
 _NAME = "axiowl"
 # A command line up to our program's name. One that chains other commands is the user's.
-_PROGRAM = re.compile(rf"""^[^;&|]*{_NAME}(?:\.exe)?["']?(?=\s|$)""", re.IGNORECASE)
+_PROGRAM = re.compile(rf"""^(?:& )?[^;&|]*{_NAME}(?:\.exe)?["']?(?=\s|$)""", re.IGNORECASE)
 
 
 def names_us(value: Any) -> bool:

@@ -1,18 +1,44 @@
 """File locks that end with the process that holds them."""
 
-import fcntl
 import os
+import sys
+
+if sys.platform == "win32":
+    import msvcrt
+    from ctypes import create_string_buffer
+    from ctypes.wintypes import BOOL, DWORD, HANDLE, LPVOID
+
+    from axiowl.system.win_api import function
+
+    _AT_ONCE, _EXCLUSIVE = 1, 2
+    _lock_file = function("kernel32", "LockFileEx", BOOL, HANDLE, DWORD, DWORD, DWORD, DWORD, LPVOID)
+
+    def _take(descriptor: int, *, shared: bool) -> bool:
+        how, offset_zero = _AT_ONCE | (0 if shared else _EXCLUSIVE), create_string_buffer(32)
+        try:
+            _lock_file(msvcrt.get_osfhandle(descriptor), how, 0, 1, 0, offset_zero)
+        except PermissionError:
+            return False
+        return True
+
+else:
+    import fcntl
+
+    def _take(descriptor: int, *, shared: bool) -> bool:
+        try:
+            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
 
 
 def try_lock(path: str) -> int | None:
     """Take the lock. Closing the returned descriptor releases it; None means that it is held."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(descriptor)
-        return None
-    return descriptor
+    if _take(descriptor, shared=False):
+        return descriptor
+    os.close(descriptor)
+    return None
 
 
 def is_locked(path: str) -> bool:
@@ -21,9 +47,6 @@ def is_locked(path: str) -> bool:
     except FileNotFoundError:
         return False
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
+        return not _take(descriptor, shared=True)
     finally:
         os.close(descriptor)
-    return False

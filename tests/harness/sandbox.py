@@ -13,6 +13,7 @@ import psutil
 
 from tests.harness.waiting import wait_for
 
+IS_WINDOWS = sys.platform == "win32"
 AGENT_PROGRAMS = {"codex", "claude", "opencode", "copilot", "code", "code-insiders", "agent", "agy"}
 AGENT_PROGRAMS |= {"cursor", "cursor-agent", "antigravity", "axiowl"}
 AGENT_PROGRAMS |= {"ssh"}  # it finds ~/.ssh through the passwd entry, whatever HOME says
@@ -25,9 +26,9 @@ class Sandbox:
     """
 
     def __init__(self, axiowl: Path | str | None = None):
-        self.axiowl = Path(axiowl or Path(sys.executable).parent / "axiowl")
+        self.axiowl = Path(axiowl or Path(sys.executable).with_name("axiowl.exe" if IS_WINDOWS else "axiowl"))
         # Short, because a Unix socket's path is limited to about 100 bytes.
-        self.root = Path(tempfile.mkdtemp(prefix="ax", dir="/tmp")).resolve()
+        self.root = Path(tempfile.mkdtemp(prefix="ax", dir=None if IS_WINDOWS else "/tmp")).resolve()
         self.home, self.tmp, self.runtime, self.project, self.bin = map(
             self.folder, ("home", "tmp", "run", "project", "bin")
         )
@@ -46,6 +47,16 @@ class Sandbox:
             "LANG": "C.UTF-8",
             "SHELL": "/bin/sh",
         }
+        if IS_WINDOWS:
+            self._be_windows()
+
+    def _be_windows(self) -> None:
+        local, roaming = self.folder("home/AppData/Local"), self.folder("home/AppData/Roaming")
+        self.state = local / "AxiOwl"
+        path = os.pathsep.join(map(str, [self.bin, self.axiowl.parent, Path(os.environ["SYSTEMROOT"], "System32")]))
+        folders = {"HOME": self.home, "USERPROFILE": self.home, "LOCALAPPDATA": local, "APPDATA": roaming}
+        self.env = {name: str(folder) for name, folder in (folders | {"TEMP": self.tmp, "TMP": self.tmp}).items()}
+        self.env |= {name: os.environ[name] for name in ("SYSTEMROOT", "COMSPEC", "PATHEXT")} | {"PATH": path}
 
     def __enter__(self):
         return self
@@ -62,7 +73,7 @@ class Sandbox:
     def _without_agents(self, folder: Path) -> Path:
         """The folder itself or, if the machine's own agents are installed there, links to the rest."""
         hidden = AGENT_PROGRAMS - {"axiowl"} if folder == self.axiowl.parent else AGENT_PROGRAMS
-        if not any((folder / name).exists() for name in hidden):
+        if IS_WINDOWS or not any((folder / name).exists() for name in hidden):
             return folder
         view = Path(tempfile.mkdtemp(prefix="path", dir=self.root))
         for program in folder.iterdir():
@@ -128,7 +139,7 @@ class Sandbox:
         """What this sandbox started and is still running, also daemons that detached."""
         found = []
         for process in psutil.process_iter():
-            with suppress(psutil.Error):
+            with suppress(psutil.Error, OSError):
                 home = Path(process.environ().get("HOME", "/"))
                 if home.is_relative_to(self.root) and process.pid != os.getpid():
                     found.append(process)

@@ -26,9 +26,9 @@ class AntigravityInstaller(Installer):
     def wants(self) -> list[Want]:
         setup, home = self.setup, gemini_home(self.setup.place)
         hook = [setup.executable, "hook", "antigravity"]
+        start = shell_command(hook, setup.env, on_windows="cmd")
         hooks = {
-            event: [{"type": "command", "command": shell_command([*hook, event], setup.env), "timeout": HOOK_TIMEOUT}]
-            for event in _EVENTS
+            event: [{"type": "command", "command": f"{start} {event}", "timeout": HOOK_TIMEOUT}] for event in _EVENTS
         }
         server = {"command": setup.executable, "args": ["mcp-server"]} | ({"env": setup.env} if setup.env else {})
         program, *arguments = with_variables([*hook, "sidecar"], setup.env)

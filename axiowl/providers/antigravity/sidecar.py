@@ -16,10 +16,10 @@ from pathlib import Path
 
 from axiowl.core.errors import AxiOwlError
 from axiowl.providers.antigravity import PROVIDER, TERMINAL_FOLDER
-from axiowl.system.hooking import open_files, runs_through_shell
+from axiowl.system.hooking import open_files, program_above_launchers, runs_through_shell
 from axiowl.system.liveness import birth_of, is_running
 from axiowl.system.paths import Layout
-from axiowl.system.processes import leave_parent, python_module, start_detached
+from axiowl.system.processes import leave_parent, own_group, python_module, start_detached
 from axiowl.transports.starter import connect_if_running, connect_or_start
 from axiowl.transports.thin import Connection
 from axiowl.transports.wire import CALL, DONE, ERROR
@@ -30,7 +30,7 @@ _RECONNECT_SECONDS = 0.5
 
 def sidecar() -> None:
     """Serve the app for as long as it runs."""
-    _serve_while(os.getppid(), 0, lambda: None)
+    _serve_while(program_above_launchers(os.getppid()), 0, lambda: None)
 
 
 def attach() -> None:
@@ -60,7 +60,7 @@ def _agentapi() -> list[str]:
     host = os.environ.get("ANTIGRAVITY_LS_ADDRESS", "localhost:0").rpartition(":")[0]
     if host not in ("localhost", "127.0.0.1", "[::1]"):
         raise AxiOwlError("ANTIGRAVITY_LS_ADDRESS is not on this machine, so AxiOwl does not use it")
-    if program := os.environ.get("ANTIGRAVITY_AGENTAPI_EXE"):
+    if (program := os.environ.get("ANTIGRAVITY_AGENTAPI_EXE")) and not runs_through_shell(program):
         return [program, "agentapi"]
     if (program := shutil.which("agentapi")) and not runs_through_shell(program):
         return [program]
@@ -71,7 +71,9 @@ def _run(arguments: list[str]) -> dict[str, object]:
     """The fields of `Ran`. Its exit code says nothing."""
     try:
         command = [*_agentapi(), *arguments]
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_AGENTAPI_SECONDS)
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_AGENTAPI_SECONDS, **own_group()
+        )
     except subprocess.TimeoutExpired:
         return {}
     except OSError as error:

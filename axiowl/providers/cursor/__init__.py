@@ -21,9 +21,9 @@ def config_folder(place: Place) -> Path:
 
 
 def editor_folder(place: Place) -> Path:
-    from axiowl.system.hooking import application_data
+    from axiowl.system.app_folders import settings_folder
 
-    return application_data(user_home(place), place.env) / "Cursor/User"
+    return settings_folder(user_home(place), place.env) / "Cursor/User"
 
 
 PROVIDER = Provider(

@@ -33,7 +33,7 @@ class CursorInstaller(Installer):
         return wants
 
     def _hooks(self) -> dict[str, dict[str, object]]:
-        command = shell_command([self.setup.executable, "hook", "cursor"], self.setup.env)
+        command = shell_command([self.setup.executable, "hook", "cursor"], self.setup.env, on_windows="powershell")
         if any(mark in command for mark in _COMMENT_MARKS):
             raise AxiOwlError(
                 f"Cursor would ignore all of hooks.json, because `{command}` holds // or /*; "

@@ -1,0 +1,165 @@
+"""Windows CPython under Wine. `python -m tests.harness.wine` installs it, and actionlint, into `.tools/wine`."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from tests.harness.programs import CHECKOUT, TOOLS
+
+APT_PACKAGES = ("wine", "wine64")
+FOLDER = TOOLS / "wine"
+ACTIONLINT = FOLDER / "actionlint" / "bin" / "actionlint"
+
+_PYTHON, _NODE, _ACTIONLINT, _PIP = "3.12.14", "20.20.0", "1.7.12", "25.0.1"
+_WINDOWS = {
+    "os_name": "nt",
+    "sys_platform": "win32",
+    "platform_system": "Windows",
+    "platform_machine": "AMD64",
+    "python_version": _PYTHON.rpartition(".")[0],
+    "python_full_version": _PYTHON,
+}
+_LARGE_AND_UNUSED = {"mypy", "ruff", "playwright", "grimp", "ast-serialize", "setuptools"}
+
+
+def windows_path(path: Path) -> str:
+    return "Z:" + str(path).replace("/", "\\")
+
+
+class Wine:
+    """One scratch Windows machine, with a registry and a user profile of its own."""
+
+    def __init__(self, folder: Path):
+        self.prefix = folder / "prefix"
+        self.env = {
+            "PATH": os.pathsep.join([str(Path(_program("wine")).parent), os.defpath]),
+            "LANG": "C.UTF-8",
+            "LC_MESSAGES": "C",
+            "WINEPREFIX": str(self.prefix),
+            "WINEPATH": windows_path(FOLDER / "python"),  # for node.exe
+            "WINEDEBUG": "-all",
+            # No downloads, desktop entries or debugger, and no WMI, in which Python's `platform` crashes Wine.
+            "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe,wbemprox=",
+        }
+        for name in "HOME", "TMPDIR", "XDG_RUNTIME_DIR":
+            (folder / name).mkdir(mode=0o700)
+            self.env[name] = str(folder / name)
+
+    def boot(self) -> None:
+        """Wine's own services start now, or they would hold a later command's pipe open."""
+        self.prefix.mkdir(exist_ok=True)
+        quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        for command in ["wineserver", "--persistent=120"], ["wine", "winecfg", "-v", "win10"]:
+            subprocess.run(command, env=self.env, check=True, **quiet)
+
+    def copy_installed_prefix(self) -> None:
+        installed = FOLDER / "prefix"
+        shutil.copytree(installed, self.prefix, symlinks=True, ignore=shutil.ignore_patterns("windows"))
+        (self.prefix / "drive_c" / "windows").symlink_to(installed / "drive_c" / "windows")  # large, and only read
+
+    def run(self, *command: object, cwd: Path | None = None, timeout: float = 500) -> tuple[int | None, str]:
+        """Its exit code (None if it ran out of time) and output. What it leaves running may hold the pipe open."""
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        words, output, deadline = ["wine", *map(str, command)], b"", time.monotonic() + timeout
+        with subprocess.Popen(words, env=self.env, cwd=cwd or self.env["HOME"], **streams) as process:
+            os.set_blocking(process.stdout.fileno(), False)
+            while True:
+                code = process.poll()
+                output += process.stdout.read() or b""
+                if code is not None or time.monotonic() > deadline:
+                    process.kill()
+                    return code, output.decode(errors="replace")
+                time.sleep(0.05)
+
+    def check(self, *command: object) -> None:
+        code, output = self.run(*command)
+        assert code == 0, f"{command} exited {code}\n{output}"
+
+    def install(self, wheel: Path) -> Path:
+        """Into a new virtual environment, by Windows' own pip. Returns its python.exe."""
+        venv = self.prefix / "drive_c" / "my tools"
+        self.check(FOLDER / "python" / "python.exe", "-m", "venv", "--without-pip", "--system-site-packages", r"C:\my tools")
+        python = venv / "Scripts" / "python.exe"
+        self.check(python, "-m", "pip", "--isolated", "install", "--no-index", "--no-deps", windows_path(wheel))
+        return python
+
+    def shut_down(self) -> None:
+        """Ends the processes of this prefix, and no others."""
+        for option in "--kill", "--wait":
+            subprocess.run(["wineserver", option], env=self.env, check=False)
+
+
+def _program(name: str) -> str:
+    if not (found := shutil.which(name)):
+        sys.exit(f"The tests under Wine need `{name}` on PATH. Install it, or leave them out by dropping --all.")
+    return found
+
+
+def _requirements() -> list[str]:
+    """pip would judge the markers by the machine that it runs on, whatever --platform says."""
+    locked = map(Requirement, (CHECKOUT / "requirements.lock").read_text().splitlines())
+    wanted = [each for each in locked if not each.marker or each.marker.evaluate(_WINDOWS)]
+    return [f"pip=={_PIP}", *(f"{each.name}{each.specifier}" for each in wanted if each.name not in _LARGE_AND_UNUSED)]
+
+
+def _conda(name: str, *what: str) -> None:
+    create = [_program("micromamba"), "create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
+    subprocess.run([*create, "--prefix", FOLDER / name, *what], stdout=sys.__stderr__, check=True)
+
+
+def _install_programs() -> None:
+    _conda("python", "--platform", "win-64", f"python={_PYTHON}", f"nodejs={_NODE}")
+    shutil.rmtree(FOLDER / "python" / "lib", ignore_errors=True)  # pip, put where Linux has it; Wine sees `Lib` twice
+    _conda("actionlint", f"actionlint={_ACTIONLINT}")
+
+
+def _install_wheels() -> None:
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps", "--no-compile"]
+    windows = ["--platform", "win_amd64", "--python-version", _PYTHON, "--only-binary", ":all:"]
+    windows.append("--ignore-requires-python")  # pip would compare with the Python that runs it
+    subprocess.run([*pip, *windows, "--target", FOLDER / "wheels", *_requirements()], check=True)
+
+
+def _make_prefix() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        wine = Wine(Path(scratch))
+        try:
+            wine.boot()
+        finally:
+            wine.shut_down()
+        shutil.move(wine.prefix, FOLDER / "prefix")
+
+
+@cache
+def ensure_installed() -> Path:
+    _program("wine")
+    stamp, wanted = FOLDER / ".built-from", repr((_PYTHON, _NODE, _ACTIONLINT, _requirements()))
+    wanted = hashlib.sha256(wanted.encode()).hexdigest()
+    TOOLS.mkdir(exist_ok=True)
+    with (TOOLS / "wine.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not stamp.exists() or stamp.read_text() != wanted:
+            shutil.rmtree(FOLDER, ignore_errors=True)
+            FOLDER.mkdir()
+            with ThreadPoolExecutor() as pool:
+                for job in [pool.submit(each) for each in (_install_programs, _install_wheels, _make_prefix)]:
+                    job.result()
+            packages = FOLDER / "python" / "Lib" / "site-packages"
+            shutil.rmtree(packages)
+            (FOLDER / "wheels").rename(packages)
+            stamp.write_text(wanted)
+    return FOLDER
+
+
+if __name__ == "__main__":
+    print(ensure_installed())
