@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import msgspec
 
+from axiowl.system.processes import runnable
 from axiowl.core.errors import AxiOwlError
 from axiowl.core.hosts import Check, Place
 from axiowl.core.text import one_line
@@ -42,7 +43,7 @@ def _version(provider: Provider, place: Place) -> Finding:
     command = [place.program, "--version"]
     try:
         done = subprocess.run(
-            command, env=place.env, stdin=subprocess.DEVNULL, capture_output=True, timeout=_VERSION_SECONDS
+            runnable(command, place.env), env=place.env, stdin=subprocess.DEVNULL, capture_output=True, timeout=_VERSION_SECONDS
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         problem = str(error)

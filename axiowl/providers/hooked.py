@@ -27,7 +27,7 @@ from axiowl.providers.records import pauses
 from axiowl.providers.snapshots import Stored
 from axiowl.system.files import replace_file
 from axiowl.system.hooking import arguments_of, open_files, program_above_shells
-from axiowl.system.liveness import birth_of
+from axiowl.system.liveness import WHY_NO_RESUME, birth_of
 
 HOOK_TIMEOUT = 15  # what providers are told; `axiowl hook` leaves before it
 MAIL_OPENING = "Message from "  # tells our own prompts from a person's
@@ -294,6 +294,9 @@ class HookedEdge(Edge):
         env: dict[str, str] | None = None,
     ) -> None:
         """Run one headless turn. `judge` tells of each event whether it shows the message taken, or raises."""
+        if WHY_NO_RESUME:
+            attempt.defer(WHY_NO_RESUME)
+            return
         message, method = attempt.message, "headless_resume"
         with suppress(AxiOwlError):  # a turn may not wait for tools that come late
             await self.host.ask(Attach("mcp"))

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from axiowl.system.files import open_private
+from axiowl.system.files import move_over, open_private, remove_file
 
 ERROR_LOG_BYTES = 2**20
 
@@ -52,10 +52,10 @@ def rotate(path: str, max_bytes: int, files: int) -> None:
     if not os.path.exists(path) or os.path.getsize(path) < max_bytes:
         return
     names = [path, *(f"{path}.{number}" for number in range(1, files))]
-    Path(names[-1]).unlink(missing_ok=True)
+    remove_file(names[-1])
     for newer, older in reversed(list(zip(names, names[1:], strict=False))):  # noqa: RUF007
         if os.path.exists(newer):
-            os.replace(newer, older)
+            move_over(newer, older)
 
 
 def send_errors_to(path: str) -> None:

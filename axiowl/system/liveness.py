@@ -1,6 +1,15 @@
 """Whether a process still runs, also when its pid has been given to another."""
 
+import sys
+
 import psutil
+
+# Providers mark an open session by a lock or an open file. Nobody has seen what they do on Windows.
+WHY_NO_RESUME = (
+    "on Windows AxiOwl cannot tell whether this session is closed, so it does not resume it; open it and take a turn"
+    if sys.platform == "win32"
+    else ""
+)
 
 
 def birth_of(pid: int) -> str | None:

@@ -4,19 +4,23 @@ import os
 import sys
 
 if sys.platform == "win32":
+    import ctypes
     import msvcrt
-    from ctypes import create_string_buffer
     from ctypes.wintypes import BOOL, DWORD, HANDLE, LPVOID
 
     from axiowl.system.win_api import function
 
     _AT_ONCE, _EXCLUSIVE = 1, 2
+    _FAR_PAST_THE_END = 2**30  # on Windows nobody else can read a locked byte
     _lock_file = function("kernel32", "LockFileEx", BOOL, HANDLE, DWORD, DWORD, DWORD, DWORD, LPVOID)
 
+    class _Place(ctypes.Structure):
+        _fields_ = (("unused", LPVOID * 2), ("offset", ctypes.c_uint64), ("event", HANDLE))
+
     def _take(descriptor: int, *, shared: bool) -> bool:
-        how, offset_zero = _AT_ONCE | (0 if shared else _EXCLUSIVE), create_string_buffer(32)
+        how = _AT_ONCE | (0 if shared else _EXCLUSIVE)
         try:
-            _lock_file(msvcrt.get_osfhandle(descriptor), how, 0, 1, 0, offset_zero)
+            _lock_file(msvcrt.get_osfhandle(descriptor), how, 0, 1, 0, ctypes.byref(_Place(offset=_FAR_PAST_THE_END)))
         except PermissionError:
             return False
         return True
@@ -46,6 +50,10 @@ def is_locked(path: str) -> bool:
         descriptor = os.open(path, os.O_RDONLY)
     except FileNotFoundError:
         return False
+    except PermissionError:
+        if sys.platform == "win32":  # its holder lets nobody else open it
+            return True
+        raise
     try:
         return not _take(descriptor, shared=True)
     finally:

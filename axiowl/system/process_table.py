@@ -38,8 +38,10 @@ def lineage(pid: int) -> list[int]:
 
 
 @functools.cache
-def pid_space() -> tuple[str, str]:
-    """The machine id and the pid namespace in which our pids mean something. Each is empty if unknown."""
+def pid_space() -> tuple[str, str] | None:
+    """On Linux, the machine id and the pid namespace in which our pids mean something. Each is empty if unknown."""
+    if sys.platform != "linux":
+        return None
     machine = namespace = ""
     try:
         namespace = os.readlink("/proc/self/ns/pid")

@@ -8,6 +8,7 @@ import sys
 import anyio
 from anyio.abc import SocketListener, UNIXSocketStream
 
+AVAILABLE = sys.platform != "win32"
 StrPath = str | os.PathLike[str]
 
 

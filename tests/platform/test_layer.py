@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -61,10 +62,12 @@ def test_ending_a_headless_turn_ends_its_children_but_not_a_service_that_it_star
 
 def test_a_lock_ends_with_its_holder_whose_liveness_is_known(sandbox):
     path = str(sandbox.home / "lock")
+    Path(path).write_bytes(b"who holds it")
     hold = f"import sys; from axiowl.system.locks import try_lock; assert try_lock(sys.argv[1]); {SLEEP}"
     [holder] = printed_processes(sandbox.spawn([sys.executable, "-c", hold, path], **PIPES))
     birth = birth_of(holder.pid)
     assert is_locked(path) and try_lock(path) is None
+    assert Path(path).read_bytes() == b"who holds it"
     assert is_running(holder.pid, birth) and not is_running(holder.pid, "0.00")
     assert os.getpid() in lineage(holder.pid)
     holder.kill()

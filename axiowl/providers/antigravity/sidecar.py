@@ -16,7 +16,7 @@ from pathlib import Path
 
 from axiowl.core.errors import AxiOwlError
 from axiowl.providers.antigravity import PROVIDER, TERMINAL_FOLDER
-from axiowl.system.hooking import open_files, program_above_launchers, runs_through_shell
+from axiowl.system.hooking import SEES_OPEN_FILES, open_files, program_above_launchers, runs_through_shell
 from axiowl.system.liveness import birth_of, is_running
 from axiowl.system.paths import Layout
 from axiowl.system.processes import leave_parent, own_group, python_module, start_detached
@@ -38,6 +38,8 @@ def attach() -> None:
     needed = ("ANTIGRAVITY_CONVERSATION_ID", "ANTIGRAVITY_LS_ADDRESS", "ANTIGRAVITY_CSRF_TOKEN")
     if missing := [name for name in needed if not os.environ.get(name)]:
         raise AxiOwlError(f"{missing[0]} is not set; ask the agent in `agy` to run this command in its own shell")
+    if not SEES_OPEN_FILES:
+        raise AxiOwlError("on Windows AxiOwl cannot find the `agy` of a conversation; mail reaches it in its next turn")
     held = open_files([Path.home() / ".gemini" / TERMINAL_FOLDER / "presence"])
     pids = [pid for path, pid in held.items() if Path(path).stem == os.environ[needed[0]]]
     if not pids:

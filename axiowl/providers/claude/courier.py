@@ -27,6 +27,7 @@ from axiowl.system import unix
 from axiowl.system.files import make_private_folder, open_private
 
 _RATE = f"Claude Code takes {inbox.BURST} messages at once and then one every {inbox.SECONDS_PER_MESSAGE:g} seconds"
+_NO_DOOR = "AxiOwl cannot reach Claude Code's inbox on Windows; have the session call axiowl_read_inbox"
 _FULL = f"Claude Code queues at most {inbox.QUEUE_LIMIT} messages, and the session has not read them yet"
 _OPENING = "the session is being opened"
 _RETRIES: dict[Outcome, tuple[str, float]] = {
@@ -54,6 +55,8 @@ class Courier:
         message = attempt.message
         if reason := inbox.too_long(message.sender_name, attempt.text):
             attempt.fail(reason)
+        elif not unix.AVAILABLE:  # a resumed session is given its message through the inbox too
+            attempt.defer(_NO_DOOR)
         elif self._would_overtake(attempt):
             attempt.defer("an earlier message that the session lost goes first", retry_in=0.2)
         elif holders := self._catalog.holders_of(message.session_id):

@@ -37,7 +37,8 @@ class Holder(msgspec.Struct, frozen=True, rename="camel", gc=False):
     @property
     def is_elsewhere(self) -> bool:
         """In another container or on another machine that shares the folder: its pid says nothing here."""
-        return self.pid_domain.startswith("linux:") and not all(part in self.pid_domain for part in pid_space())
+        space = pid_space()
+        return self.pid_domain.startswith("linux:") and not (space and all(part in self.pid_domain for part in space))
 
     def is_running(self) -> bool:
         """A killed process leaves its record behind, and its pid may be given to another."""

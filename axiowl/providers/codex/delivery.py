@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 import anyio
 
+from axiowl.system.liveness import WHY_NO_RESUME
 from axiowl.core.errors import AxiOwlError, Interrupted, NotStarted
 from axiowl.providers.codex import rollout
 from axiowl.providers.codex.holder import Holder
@@ -183,6 +184,8 @@ class Delivery:
     async def _resume(self, waiting: list[_Pending]) -> str:
         if all(pending.attempt.message.if_closed == "wait" for pending in waiting):
             return "the session is closed; it is delivered when the session is opened again"
+        if WHY_NO_RESUME:
+            return WHY_NO_RESUME
         try:
             await self._holder.resume()
         except NoRoom as reason:

@@ -13,6 +13,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from websockets.asyncio.client import ClientConnection, unix_connect
 from websockets.exceptions import WebSocketException
 
+from axiowl.system.processes import runnable
 from axiowl import __version__
 from axiowl.core.errors import AxiOwlError, Interrupted, NotStarted
 from axiowl.core.text import one_line
@@ -166,7 +167,7 @@ class PrivateServer(Server):
         server = cls(listener)
         with tempfile.TemporaryFile() as errors:
             try:
-                command = [program, "app-server"]
+                command = runnable([program, "app-server"], home.place.env)
                 server._process = await anyio.open_process(command, env=home.place.env, cwd=home.path, stderr=errors)
             except OSError as error:
                 raise NotStarted(f"{program} cannot be run ({error}); run `axiowl install codex` again") from None
