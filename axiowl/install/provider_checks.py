@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 import msgspec
 
-from axiowl.system.processes import runnable
 from axiowl.core.errors import AxiOwlError
 from axiowl.core.hosts import Check, Place
 from axiowl.core.text import one_line
@@ -15,6 +14,7 @@ from axiowl.install.findings import RESTART, Finding, ImpatientCaller, failure, 
 from axiowl.install.setup import installer_for, typed_name
 from axiowl.providers.spec import Provider
 from axiowl.system.paths import Layout
+from axiowl.system.processes import runnable
 
 _VERSION_SECONDS = 30
 
@@ -43,7 +43,11 @@ def _version(provider: Provider, place: Place) -> Finding:
     command = [place.program, "--version"]
     try:
         done = subprocess.run(
-            runnable(command, place.env), env=place.env, stdin=subprocess.DEVNULL, capture_output=True, timeout=_VERSION_SECONDS
+            runnable(command, place.env),
+            env=place.env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_VERSION_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         problem = str(error)

@@ -6,9 +6,11 @@ import ctypes
 import sys
 from ctypes.wintypes import BOOL, DWORD, HANDLE, LPCWSTR, LPVOID
 
-from axiowl.system.win_api import function
+from axiowl.system import win_api
 
 assert sys.platform == "win32"
+
+function = win_api.function
 
 MAY_BE_LEFT, ENDS_WITH_LAST_HANDLE = 0x800, 0x2000
 _EXTENDED_LIMITS, _JOB_TERMINATE = 9, 8

@@ -6,9 +6,11 @@ import sys
 from ctypes import byref, c_void_p
 from ctypes.wintypes import BOOL, DWORD, HANDLE, LPCWSTR, LPWSTR
 
-from axiowl.system.win_api import function
+from axiowl.system import win_api
 
 assert sys.platform == "win32"
+
+function = win_api.function
 
 _FILE, _TOKEN_QUERY, _TOKEN_USER, _SDDL_REVISION = 1, 8, 1, 1
 _OWNER, _ACCESS_LIST, _NOT_INHERITED = 1, 4, 0x8000_0000

@@ -20,7 +20,8 @@ APT_PACKAGES = ("wine", "wine64")
 FOLDER = TOOLS / "wine"
 ACTIONLINT = FOLDER / "actionlint" / "bin" / "actionlint"
 
-_PYTHON, _NODE, _ACTIONLINT, _PIP = "3.12.14", "20.20.0", "1.7.12", "25.0.1"
+# Python 3.12 makes Windows calls that Debian's Wine 8 lacks, in os.getppid for one.
+_PYTHON, _NODE, _ACTIONLINT, _PIP = "3.11.16", "20.20.0", "1.7.12", "25.0.1"
 _WINDOWS = {
     "os_name": "nt",
     "sys_platform": "win32",
@@ -48,8 +49,8 @@ class Wine:
             "WINEPREFIX": str(self.prefix),
             "WINEPATH": windows_path(FOLDER / "python"),  # for node.exe
             "WINEDEBUG": "-all",
-            # No downloads, desktop entries or debugger, and no WMI, in which Python's `platform` crashes Wine.
-            "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe,wbemprox=",
+            # No downloads, desktop entries or debugger.
+            "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=",
         }
         for name in "HOME", "TMPDIR", "XDG_RUNTIME_DIR":
             (folder / name).mkdir(mode=0o700)
@@ -88,7 +89,9 @@ class Wine:
     def install(self, wheel: Path) -> Path:
         """Into a new virtual environment, by Windows' own pip. Returns its python.exe."""
         venv = self.prefix / "drive_c" / "my tools"
-        self.check(FOLDER / "python" / "python.exe", "-m", "venv", "--without-pip", "--system-site-packages", r"C:\my tools")
+        self.check(
+            FOLDER / "python" / "python.exe", "-m", "venv", "--without-pip", "--system-site-packages", r"C:\my tools"
+        )
         python = venv / "Scripts" / "python.exe"
         self.check(python, "-m", "pip", "--isolated", "install", "--no-index", "--no-deps", windows_path(wheel))
         return python
@@ -124,9 +127,17 @@ def _install_programs() -> None:
 
 
 def _install_wheels() -> None:
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps", "--no-compile"]
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--disable-pip-version-check",
+        "--no-deps",
+        "--no-compile",
+    ]
     windows = ["--platform", "win_amd64", "--python-version", _PYTHON, "--only-binary", ":all:"]
-    windows.append("--ignore-requires-python")  # pip would compare with the Python that runs it
     subprocess.run([*pip, *windows, "--target", FOLDER / "wheels", *_requirements()], check=True)
 
 

@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from axiowl.system.liveness import WHY_NO_RESUME
 from axiowl.core.errors import AxiOwlError, Interrupted, NotStarted
 from axiowl.providers.codex import rollout
 from axiowl.providers.codex.holder import Holder
@@ -20,6 +19,7 @@ from axiowl.providers.codex.state import Codex
 from axiowl.providers.edge import Attempt, Host
 from axiowl.providers.headless import NoRoom
 from axiowl.providers.records import Tail
+from axiowl.system.liveness import WHY_NO_RESUME
 
 METHOD = "thread/queue/add"
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 1.0

@@ -13,12 +13,12 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from websockets.asyncio.client import ClientConnection, unix_connect
 from websockets.exceptions import WebSocketException
 
-from axiowl.system.processes import runnable
 from axiowl import __version__
 from axiowl.core.errors import AxiOwlError, Interrupted, NotStarted
 from axiowl.core.text import one_line
 from axiowl.providers.codex.home import Home
 from axiowl.providers.records import json_object
+from axiowl.system.processes import runnable
 from axiowl.system.unix import connect_raw
 
 Json = dict[str, Any]
