@@ -38,6 +38,8 @@ def replace_file(path: str, content: bytes, *, mode: int = 0o600, durable: bool 
     draft = f"{path}.{os.urandom(4).hex()}.tmp"
     try:
         with open(draft, "xb", opener=open_private) as file:
+            if sys.platform == "win32" and not mode & 0o077:
+                win_security.keep_to_user(draft)
             file.write(content)
             if durable:
                 file.flush()

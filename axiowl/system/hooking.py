@@ -54,11 +54,20 @@ def runs_through_shell(program: str) -> bool:
     return sys.platform == "win32" and is_batch_file(program)
 
 
+def name_of(process: psutil.Process) -> str:
+    """Its program's, in lower case and with no `.exe`."""
+    try:
+        name = process.name()
+    except OSError:  # Wine does not say
+        name = os.path.basename(next(iter(process.cmdline()), ""))
+    return name.lower().removesuffix(".exe")
+
+
 def program_above_shells(pid: int) -> int | None:
     """This process, or if it is a shell or one of our own launchers, its nearest ancestor that is neither."""
     with suppress(psutil.Error, ValueError):
         process: psutil.Process | None = psutil.Process(pid) if pid else None
-        while process and (process.name().lower().removesuffix(".exe") in _SHELLS or _is_launcher(process)):
+        while process and (name_of(process) in _SHELLS or _is_launcher(process)):
             process = process.parent()
         return process.pid if process else None
     return None
@@ -74,7 +83,7 @@ def program_above_launchers(pid: int) -> int:
 
 def _is_launcher(process: psutil.Process) -> bool:
     """On Windows `axiowl.exe` starts a virtual environment's python.exe, which starts the real one."""
-    if sys.platform != "win32" or process.name().lower() not in ("axiowl.exe", "python.exe"):
+    if sys.platform != "win32" or name_of(process) not in ("axiowl", "python"):
         return False
     words = [os.path.basename(word).lower().removesuffix(".exe") for word in process.cmdline()[:4]]
     return "axiowl" in words or "axiowl.system.with_variables" in words

@@ -6,7 +6,7 @@ import psutil
 
 # Providers mark an open session by a lock or an open file. Nobody has seen what they do on Windows.
 WHY_NO_RESUME = (
-    "on Windows AxiOwl cannot tell whether this session is closed, so it does not resume it; open it and take a turn"
+    "on Windows AxiOwl cannot tell whether this session is closed, so it does not resume it; open it yourself"
     if sys.platform == "win32"
     else ""
 )

@@ -73,14 +73,14 @@ def access_list(path: str) -> str:
         _free(descriptor)
 
 
-def keep_to_user(folder: str) -> None:
-    """Only this user and the system may open the folder, and whatever is in it or is made in it."""
+def keep_to_user(path: str) -> None:
+    """Only this user and the system may open it, and whatever a folder holds or will hold."""
     rules = f"(A;OICI;FA;;;SY)(A;OICI;FA;;;{USER})"
-    if access_list(folder) in (f"D:P{rules}", f"D:PAI{rules}"):
+    if access_list(path) in (f"D:P{rules}", f"D:PAI{rules}"):
         return  # setting it walks the whole tree
     _parse(f"D:P{rules}", _SDDL_REVISION, byref(descriptor := c_void_p()), None)
     try:
         _list_of(descriptor, byref(BOOL()), byref(entries := c_void_p()), byref(BOOL()))
-        _set_security(folder, _FILE, _ACCESS_LIST | _NOT_INHERITED, None, None, entries, None)
+        _set_security(path, _FILE, _ACCESS_LIST | _NOT_INHERITED, None, None, entries, None)
     finally:
         _free(descriptor)

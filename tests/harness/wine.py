@@ -16,7 +16,7 @@ from packaging.requirements import Requirement
 
 from tests.harness.programs import CHECKOUT, TOOLS
 
-APT_PACKAGES = ("wine", "wine64")
+APT_PACKAGES = ("wine", "wine64", "binutils")
 FOLDER = TOOLS / "wine"
 ACTIONLINT = FOLDER / "actionlint" / "bin" / "actionlint"
 
@@ -148,14 +148,23 @@ def _make_prefix() -> None:
             wine.boot()
         finally:
             wine.shut_down()
+        _add_random_numbers(Path(scratch), wine.prefix / "drive_c/windows/system32/bcryptprimitives.dll")
         shutil.move(wine.prefix, FOLDER / "prefix")
+
+
+def _add_random_numbers(scratch: Path, library: Path) -> None:
+    """Rust code, such as pydantic's, needs one function that Wine 8 has only under an older name."""
+    if not library.exists():
+        (scratch / "forward.def").write_text("EXPORTS\nProcessPrng = advapi32.SystemFunction036\n")
+        link = [_program("ld"), "-m", "i386pep", "--shared", "--entry", "0", "-o", library, scratch / "forward.def"]
+        subprocess.run(link, check=True)
 
 
 @cache
 def ensure_installed() -> Path:
     _program("wine")
-    stamp, wanted = FOLDER / ".built-from", repr((_PYTHON, _NODE, _ACTIONLINT, _requirements()))
-    wanted = hashlib.sha256(wanted.encode()).hexdigest()
+    stamp = FOLDER / ".built-from"
+    wanted = hashlib.sha256(Path(__file__).read_bytes() + " ".join(_requirements()).encode()).hexdigest()
     TOOLS.mkdir(exist_ok=True)
     with (TOOLS / "wine.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

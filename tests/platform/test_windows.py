@@ -17,6 +17,8 @@ from axiowl.system.hooking import cmd_line, program_above_launchers, program_abo
 from axiowl.system.processes import start_detached
 from tests.harness.paper import has_ended
 from tests.harness.waiting import wait_for
+from tests.providers.antigravity import fixtures as antigravity
+from tests.providers.cursor import fixtures as cursor
 
 AWKWARD = ['one\r\ntwo\n"quoted" & echo x > pwned | %PATH% ^ !x! \\', "Zoë 日本語 🦉", ""]
 
@@ -92,10 +94,11 @@ def test_a_hook_line_runs_in_cmd_with_its_state_folder_and_takes_utf_8_with_a_ma
     sandbox, chat = paper.sandbox, "11111111-2222-4333-8444-555555555555"
     sandbox.run("service", "start")
     line = cmd_line(with_variables([str(sandbox.axiowl), "hook", "cursor"], {"AXIOWL_HOME": str(sandbox.state)}))
-    sandbox.folder("home/.cursor")
-    sandbox.run("registry", "add-agent", "--name", "Chat", "--provider", "cursor", "--session", chat)
+    with cursor.editor_database(sandbox.home) as database:  # under APPDATA
+        cursor.put_header(database, chat, "Chat", "/" + sandbox.project.as_posix())
+        cursor.put_data(database, chat, "Chat")
     sent = paper.send("Chat", "Zoë\n日本語 🦉")
-    wait_for(lambda: paper.receipt(sent)["waiting_for"], "it to wait", explain=lambda: paper.receipt(sent))
+    paper.wait_until_waiting(sent, "next turn")
     event = {"hook_event_name": "stop", "conversation_id": chat, "status": "completed", "prompt": "é"}
     env = sandbox.environment({"LOCALAPPDATA": sandbox.tmp, "PYTHONIOENCODING": "cp1252"})
     given = json.dumps(event, ensure_ascii=False).encode("utf-8-sig") + b"\r\n"
@@ -105,17 +108,23 @@ def test_a_hook_line_runs_in_cmd_with_its_state_folder_and_takes_utf_8_with_a_ma
 
 def test_the_host_of_a_command_is_found_above_its_launchers(paper):
     launcher = psutil.Process(paper.sandbox.popen("send", "--to", "me", "--from", "me", "--stdin").pid)
-    base = os.path.normcase(sys._base_executable)
-    [python] = wait_for(lambda: [p for p in launcher.children(True) if os.path.normcase(p.exe()) == base], "Python")
+    base = sys._base_executable.lower()
+    [python] = wait_for(lambda: [p for p in launcher.children(True) if p.cmdline()[0].lower() == base], "Python")
     assert program_above_launchers(python.ppid()) == program_above_shells(python.ppid()) == os.getpid()
     python.kill()
 
 
-@pytest.mark.parametrize(("provider", "words"), [("claude_code_cli", "inbox on Windows")])
-def test_mail_waits_by_name_where_the_door_is_unknown(paper, provider, words):
-    session = "11111111-2222-4333-8444-666666666666"
-    paper.sandbox.run("registry", "add-agent", "--name", provider, "--provider", provider, "--session", session)
-    paper.wait_until_waiting(paper.send(provider, "hello"), words)
+def test_mail_for_claude_waits_by_name(paper):
+    paper.sandbox.run("registry", "add-agent", "--name", "Claude", "--provider", "claude_code_cli", "--session", "1")
+    paper.wait_until_waiting(paper.send("Claude", "hello"), "inbox on Windows")
+
+
+def test_a_session_that_may_be_open_is_not_resumed(paper):
+    data, session = paper.sandbox.home / ".gemini" / antigravity.TERMINAL, "11111111-2222-4333-8444-666666666666"
+    with antigravity.summaries(data) as database:
+        antigravity.put_summary(database, session, paper.sandbox.project, "Perhaps open")
+    antigravity.store(data, session).write_bytes(b"a store")
+    paper.wait_until_waiting(paper.send("Perhaps open", "hello"), "cannot tell whether this session is closed")
 
 
 def test_the_logon_entry_starts_a_service_whose_edges_work(paper):

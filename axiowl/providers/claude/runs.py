@@ -15,6 +15,7 @@ from axiowl.providers.claude.transcripts import Summary
 from axiowl.providers.edge import Host
 from axiowl.providers.headless import NoRoom, Run
 from axiowl.providers.records import json_object, lines_containing, pauses
+from axiowl.system.liveness import WHY_NO_RESUME
 from axiowl.system.process_table import lineage
 
 START_SECONDS = 60.0
@@ -105,6 +106,8 @@ class Runs:
 
     async def give_name(self, home: Home, session_id: str, cwd: str, name: str, known: Summary | None) -> None:
         """`/rename` calls no model. It makes the session if none is `known`."""
+        if known and WHY_NO_RESUME:
+            raise AxiOwlError(WHY_NO_RESUME)
         which = (f"--resume={session_id}", *_mode_arguments(known)) if known else (f"--session-id={session_id}",)
         try:
             # Bare: no hooks, no MCP servers, and no inbox that could take mail meanwhile.

@@ -21,6 +21,7 @@ from axiowl.providers.edge import Attempt, Host
 from axiowl.providers.installer import SERVER_NAME
 from axiowl.providers.records import pauses
 from axiowl.providers.resume import defer_if_resumed, folder_problem, marker_of, program_of, rejoin, resume
+from axiowl.system.liveness import WHY_NO_RESUME
 
 _LIVE, _RESUMED = "copilot_extension", "copilot_resume"
 _NO_BRIDGE = (
@@ -163,6 +164,8 @@ class CopilotEdge(BridgedEdge):
             attempt.defer(_NO_BRIDGE)
         elif not (session := await self.session(message.session_id)):
             attempt.fail("Copilot has no conversation with this id to resume; run `axiowl list agents`")
+        elif WHY_NO_RESUME:
+            attempt.defer(WHY_NO_RESUME)
         elif not attempt.defer_if_told_to_wait():
             arguments = [f"--resume={session.session_id}", "--output-format", "json"]
             await resume(self.host, attempt, "copilot", arguments, session.cwd, partial(self._look, attempt, _RESUMED))
@@ -254,6 +257,8 @@ class CopilotEdge(BridgedEdge):
             await bridge.channel.ask(SetName(name))
         elif self.state.is_open(session.session_id):
             raise AxiOwlError("the session is open without AxiOwl's extension; type /rename there")
+        elif WHY_NO_RESUME:
+            raise AxiOwlError(WHY_NO_RESUME)
         else:
             await call_server(
                 program_of(self.host, "copilot"),

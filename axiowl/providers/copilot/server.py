@@ -10,6 +10,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 
 from axiowl.core.errors import AxiOwlError
 from axiowl.providers.records import json_object
+from axiowl.system.processes import runnable
 
 _SECONDS = 60
 _BROKEN = (OSError, ValueError, anyio.IncompleteRead, anyio.DelimiterNotFound, anyio.BrokenResourceError)
@@ -17,8 +18,8 @@ _BROKEN = (OSError, ValueError, anyio.IncompleteRead, anyio.DelimiterNotFound, a
 
 async def call_server(program: str, env: Mapping[str, str], *calls: tuple[str, dict[str, Any]]) -> None:
     """Make the calls in order, and return once the server has written its files and ended."""
-    command = [program, "--server", "--stdio"]
     try:
+        command = runnable([program, "--server", "--stdio"], env)
         with anyio.fail_after(_SECONDS):
             async with await anyio.open_process(command, env=env, stderr=subprocess.DEVNULL) as server:
                 assert server.stdin and server.stdout

@@ -13,9 +13,9 @@ from axiowl.core.hosts import Place
 from axiowl.providers.cursor import cursor_home
 from axiowl.providers.records import json_object
 from axiowl.providers.snapshots import text_at
+from axiowl.system import unix
 from axiowl.system.files import require_own
 from axiowl.system.liveness import birth_of
-from axiowl.system.unix import connect_raw
 
 TEXT_BYTES = 256 * 1024
 _ANSWER_SECONDS = 20.0
@@ -50,7 +50,7 @@ class App(msgspec.Struct, frozen=True, rename="camel"):
         connection = http.client.HTTPConnection("localhost")
         try:
             with anyio.fail_after(2):
-                connection.sock = await connect_raw(self.socket_path)
+                connection.sock = await unix.connect_raw(self.socket_path)
         except OSError as error:
             raise Unreached("its Desktop Bridge does not answer") from error
         connection.sock.settimeout(_ANSWER_SECONDS)
@@ -72,7 +72,9 @@ class App(msgspec.Struct, frozen=True, rename="camel"):
 
 def running_apps(place: Place) -> list[App]:
     """A crash leaves an app's file behind."""
-    apps = []
+    apps: list[App] = []
+    if not unix.AVAILABLE:  # on Windows it is a named pipe, which nobody has seen at work
+        return apps
     for path in sorted(
         Path(place.env.get("CURSOR_DESKTOP_BRIDGE_DIR") or cursor_home(place) / "desktop-bridge").glob("*.json")
     ):

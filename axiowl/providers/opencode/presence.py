@@ -1,12 +1,14 @@
 """Which OpenCode process has a session. OpenCode keeps no lock, so only our plugins can say."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 from axiowl.core.agents import Permissions
 from axiowl.providers.bridge import Bridge
+from axiowl.system.hooking import SEES_OPEN_FILES, name_of
 
 # A bridge's kind. A window has two: its screen, and the worker that runs its sessions.
 SCREEN, WINDOW, SERVER, COMMAND = "screen", "window", "server", "command"
@@ -61,11 +63,12 @@ class Presence:
 def processes_using(database: Path) -> set[int]:
     """OpenCode processes that have this database open, apart from our own short-lived ones."""
     wanted, found = os.path.realpath(database), set()
-    for process in psutil.process_iter(["name"]):
-        if "opencode" in (process.info["name"] or "").lower():
-            try:
-                if process.ppid() != os.getpid() and any(file.path == wanted for file in process.open_files()):
-                    found.add(process.pid)
-            except psutil.Error:  # it has ended, or is another user's
-                continue
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):  # it has ended, or is another user's
+            if "opencode" in name_of(process) and process.ppid() != os.getpid() and _may_have_open(process, wanted):
+                found.add(process.pid)
     return found
+
+
+def _may_have_open(process: psutil.Process, path: str) -> bool:
+    return not SEES_OPEN_FILES or any(file.path == path for file in process.open_files())

@@ -15,6 +15,7 @@ from anyio import to_thread
 
 from axiowl.core.errors import AxiOwlError
 from axiowl.providers.records import json_object
+from axiowl.system.processes import runnable
 
 _SECONDS = 60
 _LISTENING = re.compile(rb"http://127\.0\.0\.1:(\d+)\s")
@@ -24,9 +25,9 @@ async def call_server(
     program: str, env: Mapping[str, str], cwd: str, method: str, path: str, body: object
 ) -> dict[str, Any]:
     password = secrets.token_hex(16)  # any user could reach the port
-    command = [program, "serve", "--pure", "--hostname", "127.0.0.1", "--port", "0"]
     env = {**env, "OPENCODE_SERVER_PASSWORD": password}
     try:
+        command = runnable([program, "serve", "--pure", "--hostname", "127.0.0.1", "--port", "0"], env)
         with anyio.fail_after(_SECONDS):
             async with await anyio.open_process(command, cwd=cwd, env=env, stderr=subprocess.DEVNULL) as server:
                 try:

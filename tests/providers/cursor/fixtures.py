@@ -9,6 +9,8 @@ import uuid
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from axiowl.system.app_folders import settings_folder
+
 KEY_VALUE = "(key TEXT UNIQUE ON CONFLICT REPLACE, value BLOB)"
 EDITOR_SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -21,7 +23,7 @@ ENCRYPTION_KEY = "a-key-that-no-log-may-hold"
 
 
 def editor_folder(home: Path) -> Path:
-    return home / ".config/Cursor/User"
+    return settings_folder(home, {}) / "Cursor/User"
 
 
 @contextmanager
