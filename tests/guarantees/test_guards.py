@@ -99,9 +99,11 @@ def test_a_session_that_drops_its_approvals_while_mail_waits_is_checked_again(sh
     target = shared.session("Changing", busy=True)
     held = shared.session("Still careful").mcp().use("send_message", to="Changing", body="do it")
     shared.wait_until_waiting(held, "busy")
-    target.set(busy=False, permissions="unrestricted")
+    target.set(permissions="unrestricted")
     shared.wait_until_waiting(held, "axiowl release")
-    assert target.bodies() == []
+    target.set(busy=False)
+    shared.send(target.id, "later", wait="provider")
+    assert target.bodies() == ["later"]
 
 
 def test_a_reply_cannot_climb_through_an_ask(shared):
