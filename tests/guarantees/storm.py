@@ -148,15 +148,15 @@ class Storm:
     def _audit(self) -> None:
         tally, arrivals = self.tally, self._arrivals()
         notices = Counter((sender, body.split()[2]) for sender in (*SCRIPTS, AGENT) for _, body in arrivals[sender])
-        arrived = {}
+        arrived, accepted_as = {}, dict(self._rows("SELECT message_id, seq FROM messages"))
         for target in self._targets:
             tally.doubled += [(target, body) for body, n in Counter(b for _, b in arrivals[target]).items() if n > 1]
-            latest = defaultdict(int)
+            latest, latest_seq = defaultdict(int), 0
             for message_id, body in arrivals[target]:
                 arrived[message_id], (sender, number) = (target, body), body.split()
-                if int(number) < latest[sender]:
+                if int(number) < latest[sender] or accepted_as[message_id] < latest_seq:
                     tally.out_of_order.append((target, body))
-                latest[sender] = int(number)
+                latest[sender], latest_seq = int(number), accepted_as[message_id]
         states = dict(self._rows("SELECT message_id, state FROM messages"))
         for message_id, (target, sender, body) in self._receipts.items():
             has_arrived, state = arrived.get(message_id) == (target, body), states.get(message_id)
