@@ -44,6 +44,7 @@ class _Queued(_Part):
 
 
 class _Input(_Part):
+    input_text: str | None = None
     permission_level: str | None = None
 
 
@@ -73,6 +74,7 @@ class Summary(NamedTuple):
     title: str  # empty for a chat with no title and no request
     request_ids: tuple[str, ...]  # the first and the last few: a rollback may have removed some since
     last_state: int
+    has_draft: bool
     approves_everything: bool
     person_spoke_at: float
 
@@ -114,6 +116,8 @@ def _apply(chat: Chat, change: _Change) -> Chat:
             chat.requests[index].model_state = msgspec.json.decode(change.v, type=_ModelState)
         case ("inputState",):
             chat.input_state = msgspec.json.decode(change.v, type=_Input | None) or _Input()
+        case ("inputState", "inputText"):
+            chat.input_state.input_text = _decode_word(change.v)
         case ("inputState", "permissionLevel"):
             chat.input_state.permission_level = _decode_word(change.v)
     return chat
@@ -127,6 +131,7 @@ def summarize(chat: Chat) -> Summary:
         title=one_line(chat.custom_title or opening[:NAME_CHARACTERS]),
         request_ids=tuple(request.request_id for request in requests[:1] + requests[1:][-3:]),
         last_state=requests[-1].model_state.value if requests else COMPLETE,
+        has_draft=bool(chat.input_state.input_text),
         approves_everything=chat.input_state.permission_level in ("autoApprove", "autopilot"),
         person_spoke_at=next((request.timestamp / 1000 for request in typed), 0.0),
     )

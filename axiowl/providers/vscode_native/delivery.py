@@ -22,7 +22,9 @@ from axiowl.providers.vscode_native.library import Saved
 from axiowl.providers.vscode_native.operations import OBSTACLES, AwaitChance, Look, Outcome, Recall, Submit, Target
 
 METHOD = "vscode_bridge_submit"
-RETRY_SECONDS = 30.0  # if nothing wakes the message sooner
+_RETRY_SECONDS = 30.0  # if nothing wakes the message sooner
+_FIRST_LOOK_SECONDS = 3.0  # at a busy chat; each later pause is twice as long
+_TRUST_SECONDS = 55.0  # in a file that says busy: a browser tab without the focus saves nothing
 _NOT_SUBMITTED = (*OBSTACLES, "not_current", "missing", "broken")
 
 
@@ -36,10 +38,16 @@ class Route(NamedTuple):
     saved: Saved | None
 
 
+class _Busy(NamedTuple):
+    since: float
+    looked_at: float
+
+
 class Delivery:
     def __init__(self, edge: BridgedEdge, chats: Chats) -> None:
         self._edge, self._chats = edge, chats
-        self._found_busy: dict[str, Bridge] = {}
+        self._found_busy: dict[str, _Busy] = {}
+        self._last_entered: dict[str, tuple[str]] = {}  # a request of ours, which the file may not show yet
         self.waiting_for_window: set[str] = set()
 
     async def route_to(self, session_id: str) -> Route:
@@ -50,7 +58,9 @@ class Delivery:
         except (OSError, ValueError) as error:
             raise NotNow(f"the chat's file cannot be read ({error}); `axiowl doctor` shows the version") from None
         if saved:
-            folder, target = saved.folder, Target(session_id, saved.summary.request_ids, saved.summary.title)
+            folder, summary = saved.folder, saved.summary
+            known = (*summary.request_ids, *self._last_entered.get(session_id, ()))
+            target = Target(session_id, known, summary.title, summary.has_draft)
         elif unsaved := self._chats.unsaved(session_id):
             if not (unsaved.folder and unsaved.request_id):
                 raise NotNow("VS Code has not saved this new chat yet, which takes up to a minute")
@@ -75,14 +85,17 @@ class Delivery:
         except AxiOwlError as error:
             return attempt.fail(str(error))
         # Opening a busy chat again and again, only to look, would make the window flicker.
-        may_open = not (self._found_busy.get(session_id) is route.bridge and _is_running(route.saved))
-        submit = Submit(attempt.message.message_id, route.target, attempt.text, may_open)
-        outcome = await route.bridge.channel.ask(submit)
+        busy, now = self._found_busy.get(session_id), time.monotonic()
+        may_open = not (busy and _is_running(route.saved) and now - busy.looked_at < _TRUST_SECONDS)
+        outcome = await route.bridge.channel.ask(
+            Submit(attempt.message.message_id, route.target, attempt.text, may_open)
+        )
         if outcome.kind in ("busy", "not_current"):
-            self._found_busy[session_id] = route.bridge
-            return self._wait(attempt, OBSTACLES["busy"], route, may_open=False)
+            busy = busy or _Busy(now, now)
+            self._found_busy[session_id] = busy._replace(looked_at=now) if outcome.kind == "busy" else busy
+            return self._wait(attempt, route, "busy", max(_FIRST_LOOK_SECONDS, now - busy.since))
         if outcome.kind in OBSTACLES:
-            return self._wait(attempt, OBSTACLES[outcome.kind], route, may_open=outcome.kind in ("typing", "working"))
+            return self._wait(attempt, route, outcome.kind, _RETRY_SECONDS)
         self._found_busy.pop(session_id, None)
         if outcome.kind in _NOT_SUBMITTED:
             return attempt.fail(f"{refusal(outcome, route.bridge)}; nothing was submitted")
@@ -115,11 +128,12 @@ class Delivery:
                     return attempt.defer("the turn that asked for it was cancelled", retry_in=0)
         return None
 
-    def _wait(self, attempt: Attempt, reason: str, route: Route, *, may_open: bool) -> None:
-        attempt.defer(reason, retry_in=RETRY_SECONDS)
-        self._edge.host.tasks.start_soon(self._wake_at_next_chance, route, may_open)
+    def _wait(self, attempt: Attempt, route: Route, obstacle: str, seconds: float) -> None:
+        seconds = min(seconds, _RETRY_SECONDS)
+        attempt.defer(OBSTACLES[obstacle], retry_in=seconds)
+        self._edge.host.tasks.start_soon(self._wake_at_next_chance, route, obstacle, seconds)
 
-    async def _wake_at_next_chance(self, route: Route, may_open: bool) -> None:
+    async def _wake_at_next_chance(self, route: Route, obstacle: str, seconds: float) -> None:
         session_id = route.target.session_id
 
         async def watch_file() -> None:
@@ -127,16 +141,19 @@ class Delivery:
                 if saved != route.saved and not _is_running(saved):
                     watchers.cancel_scope.cancel()
 
-        with anyio.move_on_after(RETRY_SECONDS), suppress(AxiOwlError):
+        with anyio.move_on_after(seconds), suppress(AxiOwlError):
             async with anyio.create_task_group() as watchers:
                 watchers.start_soon(watch_file)
                 with suppress(AxiOwlError):  # the window has closed, which is news too
-                    await route.bridge.channel.ask(AwaitChance(route.target, may_open))
+                    await route.bridge.channel.ask(
+                        AwaitChance(route.target, obstacle, obstacle in ("typing", "working"))
+                    )
                 watchers.cancel_scope.cancel()
             await self._edge.host.wake(EDGE_NAME, session_id)
 
     async def _conclude(self, attempt: Attempt, outcome: Outcome) -> None:
         if outcome.kind == "entered":
+            self._last_entered[attempt.message.session_id] = (outcome.detail,)
             return attempt.seen(METHOD, f"{outcome.detail} in the window's export of this chat")
         if outcome.kind == "strayed":
             return attempt.fail(

@@ -21,7 +21,7 @@ from axiowl.providers.vscode_native.delivery import Delivery, refusal
 from axiowl.providers.vscode_native.library import Saved
 from axiowl.providers.vscode_native.operations import NewChat, Outcome, Retitle
 
-_PAUSE_SECONDS = 15.0  # how long `create` and `rename` wait for the person to stop typing
+_PAUSE_SECONDS = 100.0  # for the person to pause; in a terminal of that window, it shows only after 70 s
 _TITLE_SECONDS = 30.0  # VS Code saves a new title at once
 
 
@@ -111,7 +111,7 @@ async def _when_not_typing(bridge: Bridge, operation: Callable[[], Awaitable[Out
         outcome = await operation()
         if outcome.kind == "unconfirmed":
             return
-        if outcome.kind not in ("typing", "working") or time.monotonic() > deadline:
+        if outcome.kind not in ("typing", "working", "present") or time.monotonic() > deadline:
             raise AxiOwlError(refusal(outcome, bridge))
 
 

@@ -15,9 +15,10 @@ function describeWindow({ globalStorageUri, storageUri }, startedAt) {
   const user = path.basename(path.dirname(profile)) === "profiles" ? path.resolve(profile, "../..") : profile;
   // A second browser tab on one folder gets `<id>-1` for extensions, but has the chats of `<id>`.
   const workspace = storageUri && path.dirname(storageUri.fsPath).replace(/(?<=[0-9a-f])-\d{1,2}$/, "");
+  const ofEmptyWindows = path.join(user, "globalStorage", "emptyWindowChatSessions");
   return {
     data: path.dirname(user),
-    chats: workspace ? path.join(workspace, "chatSessions") : path.join(user, "globalStorage", "emptyWindowChatSessions"),
+    chats: workspace ? path.join(workspace, "chatSessions") : ofEmptyWindows,
     folders: (vscode.workspace.workspaceFolders ?? []).map(({ uri }) => uri.fsPath),
     program: `${vscode.env.appName} ${vscode.version}`,
     approves_everything: vscode.workspace.getConfiguration().get(AUTO_APPROVE) === true,

@@ -5,6 +5,7 @@ const { setTimeout: sleep } = require("node:timers/promises");
 const person = require("./person.cjs");
 const workbench = require("./workbench.cjs");
 
+const { poll } = workbench;
 const ANSWER_MS = 20_000;
 const OPEN_MS = 3_000;
 const PROOF_MS = 10_000;
@@ -26,23 +27,14 @@ function inTime(promise) {
 
 /** One job at a time, since a window has one current chat. A job that throws has submitted nothing. */
 function inTurn(job) {
-  lastJob = lastJob
-    .then(job)
-    .catch((error) => (error instanceof Obstacle ? { kind: error.message } : { kind: "broken", detail: error.message }));
+  lastJob = lastJob.then(job).catch((error) => {
+    return error instanceof Obstacle ? { kind: error.message } : { kind: "broken", detail: error.message };
+  });
   return lastJob;
 }
 
-async function poll(find, milliseconds) {
-  const deadline = Date.now() + milliseconds;
-  for (let pause = 5; ; pause = Math.min(pause * 2, 500)) {
-    const found = await find();
-    if (found || Date.now() > deadline) return found;
-    await sleep(pause);
-  }
-}
-
 /** An export names no session, so a chat is known by its requests or, if it has none, by its tab's title. */
-function isTarget(requests, { request_ids: known = [], title }) {
+function isTarget(requests, { request_ids: known, title }) {
   if (known.length) return Boolean(requests?.some(({ id }) => known.includes(id)));
   return requests?.length === 0 && workbench.activeTab()?.label === title;
 }
@@ -61,6 +53,14 @@ async function claimFocus() {
   return place;
 }
 
+function requireQuiet(target) {
+  if (person.isTyping()) throw new Obstacle("typing");
+  if (workbench.keepsDrafts || person.showsChatBoxes()) return;
+  // Only the chat's file can tell of a draft then, and it lags.
+  if (!person.isAway()) throw new Obstacle("present");
+  if (target.may_have_draft) throw new Obstacle("draft");
+}
+
 async function requireFree(requests) {
   if (await inTime(workbench.isBusy(requests))) throw new Obstacle("busy");
   if (person.isEditing(requests)) throw new Obstacle("editing");
@@ -69,12 +69,13 @@ async function requireFree(requests) {
 
 /** Calls `act` while the target is the current chat and is free. The focus moves only if it has to. */
 async function inChat(target, mayOpen, act) {
-  if (person.isTyping()) throw new Obstacle("typing");
+  requireQuiet(target);
   const actIfFree = async (requests) => {
     await requireFree(requests);
     return act(requests);
   };
-  const current = await readTarget(target);
+  // A tab's title says which chat is the current one only just after that tab was given the focus.
+  const current = target.request_ids.length > 0 && (await readTarget(target));
   if (current) return actIfFree(current);
   if (!mayOpen) throw new Obstacle("not_current");
   const restore = workbench.noteLayout(await claimFocus());
@@ -83,8 +84,8 @@ async function inChat(target, mayOpen, act) {
       await inTime(workbench.openChat(target.session_id));
       const opened = await poll(() => readTarget(target), OPEN_MS);
       if (opened) return await actIfFree(opened);
-      const isBlank = (await inTime(workbench.readChat()))?.length === 0 && workbench.activeTab()?.label !== target.title;
-      throw new Obstacle(isBlank ? "missing" : "unfocused");
+      const isEmpty = (await inTime(workbench.readChat()))?.length === 0;
+      throw new Obstacle(isEmpty && workbench.activeTab()?.label !== target.title ? "missing" : "unfocused");
     } finally {
       await inTime(restore()).catch(() => {});
     }
@@ -98,8 +99,8 @@ async function submitAndConfirm(target, text, before) {
     const requests = await inTime(workbench.readChat());
     const ours = requests?.findLast(isOurs);
     if (!ours) return null;
-    if (!before.length) return { kind: "unconfirmed" }; // only its file can tell which chat this is
-    return { kind: isTarget(requests, target) ? "entered" : "strayed", detail: ours.id };
+    if (isTarget(requests.slice(0, requests.indexOf(ours)), target)) return { kind: "entered", detail: ours.id };
+    return before.length ? { kind: "strayed", detail: ours.id } : { kind: "unconfirmed" };
   };
   try {
     await inTime(workbench.submit(text));
@@ -137,9 +138,9 @@ module.exports = {
 
   look: ({ target }) => inTurn(async () => ({ kind: (await readTarget(target)) ? "current" : "not_current" })),
 
-  async await_chance({ target, may_open: mayOpen }, { signal }) {
+  async await_chance({ target, obstacle, may_open: mayOpen }, { signal }) {
     const tryOut = async () => {
-      if (person.isTyping()) throw new Obstacle("typing");
+      requireQuiet(target);
       const current = await readTarget(target);
       if (!current && !mayOpen) throw new Obstacle("not_current");
       await (current ? requireFree(current) : claimFocus());
@@ -148,7 +149,8 @@ module.exports = {
     for (let took = 0; ; ) {
       await sleep(Math.max(250, 10 * took), null, { signal }); // a long chat is slow to export
       const began = Date.now();
-      if ((await inTurn(tryOut)).kind === "free") return { kind: "free" };
+      const outcome = await inTurn(tryOut);
+      if (![obstacle, "not_current"].includes(outcome.kind)) return outcome;
       took = Date.now() - began;
     }
   },

@@ -14,6 +14,10 @@ OBSTACLES = {
     "busy": "the chat's turn is still running or awaits an approval; it is delivered when the turn ends",
     "editing": "the person is editing an earlier request in that chat; it is delivered when they finish",
     "draft": "a chat box holds a draft, which VS Code before 1.133 would erase; it is delivered when that is sent",
+    "present": (
+        "the person may be writing a draft, which VS Code before 1.133 would erase; it is delivered when they "
+        "leave the window or pause for a minute or two"
+    ),
     "unfocused": "VS Code did not move the focus to that chat; it is delivered when someone clicks into it",
     "unresponsive": "the chat's VS Code window does not answer; it is delivered when the window is back",
 }
@@ -36,6 +40,7 @@ class Target(Struct, frozen=True):
     session_id: str
     request_ids: tuple[str, ...]
     title: str
+    may_have_draft: bool = True  # as of the last save
 
 
 class Outcome(Struct, frozen=True):
@@ -72,9 +77,10 @@ class Look(Request[Outcome], frozen=True):
 
 
 class AwaitChance(Request[Outcome], frozen=True):
-    """Answers once a `Submit` is worth trying again. It moves no focus."""
+    """Answers once a `Submit` would no longer meet this obstacle. It moves no focus."""
 
     target: Target
+    obstacle: str
     may_open: bool
 
 

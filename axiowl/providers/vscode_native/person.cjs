@@ -4,10 +4,12 @@
 const vscode = require("vscode");
 
 const QUIET_MS = 3_000;
+const SAVE_MS = 25_000; // with the 40 s before a window counts as inactive, the minute between two saves
 const CHAT_BOX = "chatSessionInput";
 const FOCUS_TASK = "axiowl-focus";
 
 let typedAt = 0;
+let stateChangedAt = Date.now();
 let isOurDoing = false;
 let wasAskedForTasks = false;
 const boxBeginnings = new WeakMap(); // a chat box -> {at, text} of what it was first filled with
@@ -27,6 +29,7 @@ function watch() {
       if (document.uri.scheme === CHAT_BOX || document === vscode.window.activeTextEditor?.document) noteTyping();
     }),
     vscode.window.onDidChangeTextEditorSelection(({ kind }) => kind && noteTyping()),
+    vscode.window.onDidChangeWindowState(() => (stateChangedAt = Date.now())),
     vscode.tasks.registerTaskProvider(FOCUS_TASK, {
       provideTasks: () => void (wasAskedForTasks = true),
       resolveTask: () => undefined,
@@ -48,12 +51,22 @@ const isTyping = () => vscode.window.state.focused && Date.now() - typedAt < QUI
 
 const chatBoxes = () => vscode.workspace.textDocuments.filter(({ uri }) => uri.scheme === CHAT_BOX);
 
+/** Older releases show extensions no chat box. */
+const showsChatBoxes = () => chatBoxes().length > 0;
+
 const hasDraft = () => chatBoxes().some((box) => box.getText());
+
+/** For so long that VS Code has saved whatever they typed. It also saves when it loses the focus. */
+function isAway() {
+  const { focused, active } = vscode.window.state;
+  return Date.now() - stateChangedAt > (focused ? SAVE_MS : QUIET_MS) && !(focused && active);
+}
 
 /** Editing an earlier request opens a box that begins as that request. A submit would then replace the request. */
 function isEditing(requests) {
   const beginnings = chatBoxes().map((box) => boxBeginnings.get(box));
-  return beginnings.some((box) => box && requests.some(({ text, timestamp }) => text === box.text && timestamp < box.at));
+  const began = (request, box) => request.text === box?.text && request.timestamp < box.at;
+  return beginnings.some((box) => requests.some((request) => began(request, box)));
 }
 
 /**
@@ -77,10 +90,21 @@ async function placeOfFocus() {
 
 /** Keys pressed in a terminal, a web view or a picker reach no extension: only a long pause rules them out. */
 function mayTypeUnseen(place) {
-  if (!vscode.window.state.focused || !vscode.window.state.active || place === "chat") return false;
+  if (!vscode.window.state.focused || !vscode.window.state.active) return false;
+  if (place === "chat") return !showsChatBoxes();
   const tab = vscode.window.tabGroups.activeTabGroup.activeTab;
-  const watched = [vscode.TabInputText, vscode.TabInputTextDiff, vscode.TabInputChat];
+  const watched = [vscode.TabInputText, vscode.TabInputTextDiff, showsChatBoxes() && vscode.TabInputChat];
   return place !== "editors" || (Boolean(tab) && !watched.some((kind) => kind && tab.input instanceof kind));
 }
 
-module.exports = { watch, asOurDoing, isTyping, hasDraft, isEditing, placeOfFocus, mayTypeUnseen };
+module.exports = {
+  watch,
+  asOurDoing,
+  isTyping,
+  showsChatBoxes,
+  hasDraft,
+  isAway,
+  isEditing,
+  placeOfFocus,
+  mayTypeUnseen,
+};

@@ -10,11 +10,21 @@ const { setup } = require("./bridge.cjs");
 
 const run = vscode.commands.executeCommand;
 const [RUNNING, CANCELLED, NEEDS_INPUT] = [0, 2, 4];
+const SWITCH_MS = 3_000;
 const GROUPS = ["First", "Second", "Third", "Fourth", "Fifth", "Sixth", "Seventh", "Eighth"];
 const REFOCUS = { chat: "workbench.panel.chat.view.copilot.focus", terminal: "workbench.action.terminal.focus" };
 
 // Older releases clear the chat box on any submit.
 const keepsDrafts = vscode.version.localeCompare("1.133", "en", { numeric: true }) >= 0;
+
+async function poll(find, milliseconds) {
+  const deadline = Date.now() + milliseconds;
+  for (let pause = 5; ; pause = Math.min(pause * 2, 500)) {
+    const found = await find();
+    if (found || Date.now() > deadline) return found;
+    await sleep(pause);
+  }
+}
 
 /** The requests of the current chat, or null if no chat has had the focus. */
 async function readChat() {
@@ -30,7 +40,8 @@ async function readChat() {
     await fs.rm(file, { force: true }); // it is the whole transcript
   }
   const { requests } = JSON.parse(exported);
-  if (!requests?.every((request) => request.requestId && request.message && (request.modelState || !request.response))) {
+  const isKnown = (request) => request.requestId && request.message && (request.modelState || !request.response);
+  if (!requests?.every(isKnown)) {
     throw new Error(`VS Code ${vscode.version} exports chats in a form that AxiOwl does not know`);
   }
   return requests.map(({ requestId, message, timestamp, modelState }) => ({
@@ -69,6 +80,19 @@ async function openNewChat() {
 
 const activeTab = () => vscode.window.tabGroups.activeTabGroup.activeTab;
 
+const isChat = (tab) => Boolean(tab) && (!vscode.TabInputChat || tab.input instanceof vscode.TabInputChat);
+
+/** Tab commands return before the tab has changed. The next job must not see a chat that is on its way out. */
+async function switchTab(commands) {
+  const firstRequest = async () => (await readChat())?.map(({ id }) => id).slice(0, 1).join() ?? null;
+  const leaving = await firstRequest();
+  await commands();
+  await poll(async () => {
+    const now = await firstRequest();
+    return now !== leaving && (now !== null || !isChat(activeTab()));
+  }, SWITCH_MS);
+}
+
 /** Notes the tabs and the focus as they are, and returns what puts them back after `openChat`. */
 function noteLayout(placeOfFocus) {
   const { tabGroups } = vscode.window;
@@ -81,13 +105,18 @@ function noteLayout(placeOfFocus) {
   return async () => {
     const group = tabGroups.activeTabGroup;
     const was = before.find(({ viewColumn }) => viewColumn === group.viewColumn) ?? { count: 0, active: -1 };
-    const isChat = !vscode.TabInputChat || group.activeTab?.input instanceof vscode.TabInputChat;
-    if (!isChat) return; // the person has gone elsewhere meanwhile
-    if (group.tabs.length > was.count) await tabGroups.close(group.activeTab);
-    if (was.active >= 0) await run("workbench.action.openEditorAtIndex", was.active);
-    if (group.viewColumn !== home && GROUPS[home - 1]) await run(`workbench.action.focus${GROUPS[home - 1]}EditorGroup`);
+    if (!isChat(group.activeTab)) return; // the person has gone elsewhere meanwhile
+    const isNew = group.tabs.length > was.count;
+    if (isNew || group.tabs.indexOf(group.activeTab) !== was.active) {
+      await switchTab(async () => {
+        if (isNew) await tabGroups.close(group.activeTab);
+        if (was.active >= 0) await run("workbench.action.openEditorAtIndex", was.active);
+      });
+    }
+    const homeGroup = group.viewColumn !== home && GROUPS[home - 1];
+    if (homeGroup) await run(`workbench.action.focus${homeGroup}EditorGroup`);
     if (REFOCUS[placeOfFocus]) await run(REFOCUS[placeOfFocus]);
   };
 }
 
-module.exports = { keepsDrafts, readChat, isBusy, submit, openChat, openNewChat, activeTab, noteLayout };
+module.exports = { keepsDrafts, poll, readChat, isBusy, submit, openChat, openNewChat, activeTab, noteLayout };

@@ -18,8 +18,8 @@ async function askModel(sessionId, messages, signal) {
     body: JSON.stringify({ stream: true, messages, tools }),
     signal,
   });
-  const deltas = [...(await response.text()).matchAll(/^data: (\{.*)$/gm)].map(([, data]) => JSON.parse(data).choices[0].delta);
-  return deltas.findLast((delta) => delta.role);
+  const chunks = [...(await response.text()).matchAll(/^data: (\{.*)$/gm)];
+  return chunks.map(([, data]) => JSON.parse(data).choices[0].delta).findLast((delta) => delta.role);
 }
 
 async function answer(request, stream, token) {

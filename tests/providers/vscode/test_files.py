@@ -47,7 +47,9 @@ def test_a_summary_tells_state_permissions_and_when_a_person_spoke(tmp_path):
     ]
     summary = summarize(read_chat(write_chat(tmp_path, snapshot(request("\n Fix\tit\nplease"), ours), *changes)))
     assert (summary.title, summary.last_state, summary.approves_everything) == ("Fix it", NEEDS_INPUT, True)
-    assert summary.person_spoke_at == 1_800_000_000
+    assert (summary.person_spoke_at, summary.has_draft) == (1_800_000_000, False)
+    drafted = write_chat(tmp_path, snapshot(), put("half a", "inputState", "inputText"))
+    assert summarize(read_chat(drafted)).has_draft
 
 
 def test_half_an_emoji_in_a_response_spoils_nothing(tmp_path):

@@ -109,10 +109,21 @@ class TestNative(Conformance):
         window.set_focused(False)
         try:
             world.arrives(world.first, mark, message_id)
+            wait_for(lambda: window.focus_is_in(".xterm"), "the focus to come back")
         finally:
             window.set_focused(True)
             window.run("workbench.action.terminal.killAll")
             window.run("workbench.action.closePanel")
+
+    def test_the_focus_is_not_taken_from_a_picker(self, world, window):
+        world.second.focus()
+        window.page.keyboard.press("F1")
+        wait_for(lambda: window.focus_is_in(".quick-input-widget"), "the command palette")
+        message_id = world.send(world.first.id, mark := unique())
+        waits_for(world, message_id, "may be typing")
+        assert window.focus_is_in(".quick-input-widget")
+        window.page.keyboard.press("Escape")
+        world.arrives(world.first, mark, message_id)
 
     def test_a_request_that_is_being_edited_is_not_replaced(self, world, window, session):
         session.turn()
@@ -156,6 +167,17 @@ class TestNative(Conformance):
         message_id = world.send(chat.id, unique())
         waits_for(world, message_id, "no active AxiOwl VS Code native bridge for operation")
         world.sandbox.run("cancel", message_id)
+
+    def test_a_window_without_the_focus_proves_delivery_though_it_saves_nothing(self, world, window):
+        window.set_focused(False)
+        try:
+            name, marks = unique("Away"), [unique(), unique()]
+            command = ["--provider", "vscode_native", "--name", name, "--from", "me", "--body", marks[0]]
+            world.sandbox.run("create", *command)
+            world.sandbox.wait_receipt(world.send(name, marks[1]), seen_in_conversation=True)
+            assert len({world.model.wait_seen(mark).session_id for mark in marks}) == 1
+        finally:
+            window.set_focused(True)
 
     def test_doctor_passes(self, world, window):
         report = world.sandbox.run("doctor").stdout
