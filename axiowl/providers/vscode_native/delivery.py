@@ -47,7 +47,7 @@ class Delivery:
     def __init__(self, edge: BridgedEdge, chats: Chats) -> None:
         self._edge, self._chats = edge, chats
         self._found_busy: dict[str, _Busy] = {}
-        self._last_entered: dict[str, tuple[str]] = {}  # a request of ours, which the file may not show yet
+        self._last_entered: dict[str, tuple[str, int]] = {}  # our request, and until when a save may lack it
         self.waiting_for_window: set[str] = set()
 
     async def route_to(self, session_id: str) -> Route:
@@ -59,7 +59,8 @@ class Delivery:
             raise NotNow(f"the chat's file cannot be read ({error}); `axiowl doctor` shows the version") from None
         if saved:
             folder, summary = saved.folder, saved.summary
-            known = (*summary.request_ids, *self._last_entered.get(session_id, ()))
+            ours, entered_at = self._last_entered.get(session_id, ("", 0))
+            known = summary.request_ids if saved.stamp[0] > entered_at else (*summary.request_ids, ours)
             target = Target(session_id, known, summary.title, summary.has_draft)
         elif unsaved := self._chats.unsaved(session_id):
             if not (unsaved.folder and unsaved.request_id):
@@ -153,7 +154,7 @@ class Delivery:
 
     async def _conclude(self, attempt: Attempt, outcome: Outcome) -> None:
         if outcome.kind == "entered":
-            self._last_entered[attempt.message.session_id] = (outcome.detail,)
+            self._last_entered[attempt.message.session_id] = (outcome.detail, time.time_ns() + 2 * 10**9)
             return attempt.seen(METHOD, f"{outcome.detail} in the window's export of this chat")
         if outcome.kind == "strayed":
             return attempt.fail(
