@@ -52,6 +52,7 @@ class Supervisor:
         try:
             async with anyio.create_task_group() as tasks:
                 self._port.dispatch = Dispatcher(tasks, self)
+                tasks.start_soon(self._bus.run)
                 tasks.start_soon(self._port.serve)
                 tasks.start_soon(self._around.writer.run)
                 await self._start_then_stop(tasks, task_status)

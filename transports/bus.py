@@ -1,8 +1,11 @@
 """Actors' mailboxes inside the supervisor's process: one inproc PULL socket each."""
 
 from collections.abc import Callable, Coroutine, Iterable, Mapping
+from functools import partial
 from typing import Any, NoReturn, TypeVar
 
+import anyio
+import anyio.lowlevel
 import zmq
 from msgspec import Raw
 
@@ -12,25 +15,69 @@ from axiowl.transports.dispatch import refuse_unknown
 from axiowl.transports.zsocket import NOBLOCK, ZSocket
 
 R = TypeVar("R")
+_BURST = 256
+
+
+class Mailbox:
+    """It outlives its actor, so what is sent during a restart waits."""
+
+    def __init__(self, context: "zmq.Context[zmq.Socket[bytes]]", name: str) -> None:
+        self.pull, self.push = ZSocket(context, zmq.PULL).raw, ZSocket(context, zmq.PUSH).raw
+        self.pull.set(zmq.RCVHWM, 0)
+        self.pull.bind(f"inproc://{name}")
+        self.push.set(zmq.SNDHWM, 0)
+        self.push.connect(f"inproc://{name}")
+        self.unread = 0
+        self.reader: Callable[[], None] | None = None
+
+    def take(self) -> bytes:
+        self.unread -= 1
+        return self.pull.recv(NOBLOCK)
 
 
 class Bus:
-    """Mailboxes outlive their actors, so what is sent during a restart waits."""
+    """Every sender is in this thread, so one task can empty all mailboxes without watching a descriptor.
+
+    Waking a task for each hop would cost more than the actors' own work.
+    """
 
     def __init__(self, context: "zmq.Context[zmq.Socket[bytes]]", ops_by_actor: Mapping[str, Iterable[str]]) -> None:
         self.names = list(ops_by_actor)
         self.owners = {op: index for index, ops in enumerate(ops_by_actor.values()) for op in ops}
-        self.mailboxes = [ZSocket(context, zmq.PULL) for _ in self.names]
-        self.slots = [ZSocket(context, zmq.PUSH) for _ in self.names]
-        for name, mailbox, slot in zip(self.names, self.mailboxes, self.slots, strict=True):
-            mailbox.raw.set(zmq.RCVHWM, 0)
-            mailbox.raw.bind(f"inproc://{name}")
-            slot.raw.set(zmq.SNDHWM, 0)
-            slot.raw.connect(f"inproc://{name}")
+        self.mailboxes = [Mailbox(context, name) for name in self.names]
+        self._asleep: anyio.Event | None = None
+
+    def post(self, mailbox: Mailbox, sender: bytes, frame: bytes) -> None:
+        mailbox.push.send(sender + frame, NOBLOCK)
+        mailbox.unread += 1
+        self.stir()
+
+    def stir(self) -> None:
+        if asleep := self._asleep:
+            self._asleep = None
+            asleep.set()
+
+    async def run(self) -> NoReturn:
+        # The last actors face the clients, and their answers should leave before the logs are written.
+        mailboxes = self.mailboxes[::-1]
+        while True:
+            handled, before = 0, -1
+            while before < handled < _BURST:
+                before = handled
+                for mailbox in mailboxes:
+                    if mailbox.unread and mailbox.reader:
+                        mailbox.reader()
+                        handled += 1
+            if handled > before:
+                await anyio.lowlevel.checkpoint()
+            else:
+                self._asleep = asleep = anyio.Event()
+                await asleep.wait()
 
     def close(self) -> None:
-        for socket in self.slots + self.mailboxes:
-            socket.close()
+        for mailbox in self.mailboxes:
+            mailbox.push.close()
+            mailbox.pull.close()
 
 
 class Port:
@@ -38,13 +85,12 @@ class Port:
 
     def __init__(self, bus: Bus, name: str) -> None:
         index = bus.names.index(name)
-        self._owners, self._mailbox = bus.owners, bus.mailboxes[index]
+        self._bus, self._owners, self._mailbox = bus, bus.owners, bus.mailboxes[index]
         self.dispatch: Dispatch = refuse_unknown
-
-        def channel_to(slot: ZSocket, sender: bytes = bytes([index])) -> Channel:
-            return Channel(lambda frame: slot.raw.send(sender + frame, NOBLOCK), lambda *call: self.dispatch(*call))
-
-        self._channels = [channel_to(slot) for slot in bus.slots]
+        self._channels = [
+            Channel(partial(bus.post, mailbox, bytes([index])), lambda op, raw, call: self.dispatch(op, raw, call))
+            for mailbox in bus.mailboxes
+        ]
 
     def _to(self, op: str) -> Channel:
         return self._channels[self._owners[op]]
@@ -68,10 +114,27 @@ class Port:
             refuse_unknown(op, Raw(), call)
 
     async def serve(self) -> NoReturn:
-        await self._mailbox.serve(self._receive)
+        """Raises what handling a message raised, so that it is this actor that crashes."""
+        crashed, errors = anyio.Event(), []
+
+        def read() -> None:
+            try:
+                self._receive()
+            except Exception as error:
+                self._mailbox.reader = None
+                errors.append(error)
+                crashed.set()
+
+        self._mailbox.reader = read
+        self._bus.stir()
+        try:
+            await crashed.wait()
+        finally:
+            self._mailbox.reader = None
+        raise errors[0]
 
     def drain(self) -> None:
-        while self._mailbox.is_readable():
+        while self._mailbox.unread:
             self._receive()
 
     def abandon(self, reason: str) -> None:
@@ -79,5 +142,5 @@ class Port:
             channel.abandon(reason)
 
     def _receive(self) -> None:
-        frame = self._mailbox.raw.recv(NOBLOCK)
+        frame = self._mailbox.take()
         self._channels[frame[0]].feed(memoryview(frame)[1:])

@@ -48,9 +48,11 @@ def make_server(service: Channel) -> Server[Any]:
         content = [types.TextContent(type="text", text=result.text)]
         return types.CallToolResult(content=list(content), structured_content=result.data, is_error=result.is_error)
 
-    return Server(
+    server = Server(
         "axiowl", version=__version__, instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
     )
+    server.middleware.clear()  # tracing, for which this process has no exporter
+    return server
 
 
 def _error(text: str) -> Result:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sqlite3
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from axiowl.store.database import Statement, open_for_writing, store_error
 
 Then = Callable[[StoreError | None], None]
 _RETRY_SECONDS = 1.0
+_QUICK_SECONDS = 0.002  # on a disk this quick, handing a commit to a thread costs more than waiting for it
 
 
 class _Job(NamedTuple):
@@ -34,6 +36,7 @@ class Writer:
         self._path, self._on_bug = path, on_bug
         self._connection = open_for_writing(path)
         self._identity = _identity(path)
+        self._usual_seconds = 0.0
         self._jobs: list[_Job] = []
         self._queued = anyio.Event()
         self.error: StoreError | None = None  # of the last commit
@@ -84,8 +87,11 @@ class Writer:
             while unfit := self._execute(jobs):
                 jobs.remove(unfit[0])
                 self._tell(*unfit)
-            with anyio.CancelScope(shield=True):
-                await anyio.to_thread.run_sync(self._connection.commit)
+            if self._usual_seconds < _QUICK_SECONDS:
+                self._commit()
+            else:
+                with anyio.CancelScope(shield=True):
+                    await anyio.to_thread.run_sync(self._commit)
             if any(job.statements for job in jobs):
                 self.error = None
         except (sqlite3.Error, StoreError) as cause:
@@ -96,6 +102,11 @@ class Writer:
             jobs = [job for job in jobs if not job.insists]
         for job in jobs:
             self._tell(job, error)
+
+    def _commit(self) -> None:
+        start = time.perf_counter()
+        self._connection.commit()
+        self._usual_seconds += (time.perf_counter() - start - self._usual_seconds) / 16
 
     def _execute(self, jobs: list[_Job]) -> tuple[_Job, StoreError] | None:
         """Undoes everything and returns a job that no store could take, so that the others go without it."""
