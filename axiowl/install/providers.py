@@ -34,7 +34,8 @@ def set_up(caller: Caller, names: list[str], *, removing: bool, dry_run: bool) -
     chosen = list(named.values()) or [
         provider
         for provider in LOCAL_PROVIDERS
-        if is_here(provider, places[provider.name]) or (removing and ledger.paths_of(provider.name))
+        if is_here(provider, places[provider.name])
+        or (removing and (ledger.paths_of(provider.name) or provider.is_present(places[provider.name])))
     ]
     results = [_set_up_one(provider, places[provider.name], caller.layout, removing, dry_run) for provider in chosen]
     _name_sessions_to_restart(caller, [result for result in results if result.restart_reason])

@@ -28,7 +28,7 @@ def _is_text(text: str) -> bool:
 
 
 def is_here(provider: Provider, place: Place) -> bool:
-    return bool(place.program) or provider.is_present(place)
+    return bool(place.program) or (provider.is_present(place) and not provider.shares_home)
 
 
 def installer_for(provider: Provider, place: Place, layout: Layout) -> Installer:

@@ -29,6 +29,7 @@ class Provider(NamedTuple):
     verified: str = ""  # against what, such as "Codex CLI 0.177.4"; see docs/providers.md
     window: int = 1  # unanswered attempts per target; above 1, the edge keeps them in order
     is_local: bool = True
+    shares_home: bool = False  # another program makes its folder too, so only its program shows it installed
 
     def is_present(self, place: Place) -> bool:
         return not self.is_local or any(home.exists() for home in self.homes(place))

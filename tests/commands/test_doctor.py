@@ -49,6 +49,11 @@ def test_each_failure_comes_with_the_command_that_mends_it(sandbox):
     assert "Next: axiowl install claude" in text
 
 
+def test_the_folder_that_vs_code_shares_is_no_sign_of_copilot_cli(sandbox):
+    (sandbox.home / ".copilot" / "session-state").mkdir(parents=True)
+    assert not any(section == "copilot" for section, _ in checks(sandbox))
+
+
 def test_a_broken_program_and_a_broken_file_are_named(sandbox):
     config = pretend(sandbox, "claude", "echo no such module >&2; exit 7") / "settings.json"
     config.write_text("[open")

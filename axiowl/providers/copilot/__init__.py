@@ -49,5 +49,6 @@ PROVIDER = Provider(
         "GITHUB_TOKEN",
     ),
     session_variables=(SESSION_VARIABLE,),
+    shares_home=True,  # with VS Code's agent host
     verified="Copilot CLI 1.0.102",
 )
