@@ -3,7 +3,6 @@
 import contextlib
 
 from anyio.abc import TaskGroup
-from mcp.server.stdio import stdio_server
 
 from axiowl.actors.child_process import ChildProcess, run_child
 from axiowl.actors.messages import ChildStart
@@ -41,8 +40,7 @@ class _Shims:
                 if lines.host.mailbox:  # it can be written to before its first call
                     with contextlib.suppress(AxiOwlError):
                         await self._service.ask(WhoAmI(lines.host))
-                async with stdio_server(lines, lines) as (reading, writing):  # type: ignore[arg-type]
-                    await self._server.run(reading, writing, self._options)
+                await self._server.run(lines, lines, self._options)
         except Exception as error:
             call.fail(AxiOwlError(f"the MCP server failed: {error!r}"))
         finally:

@@ -1,15 +1,18 @@
-"""One shim's lines, as the two files that the SDK's stdio server reads and writes."""
+"""One shim's lines, as the streams that the SDK's server reads and writes."""
 
 import contextlib
 from collections import deque
 from collections.abc import Iterator
-from typing import Any
+from typing import Self
 
 import anyio
-import msgspec
+import mcp_types as types
+from mcp.shared.message import SessionMessage
+from pydantic import ValidationError
 
 from axiowl.core.calls import Request
 from axiowl.core.hosts import HostCall
+from axiowl.mcp.refusing import error_line
 from axiowl.providers.table import PROVIDERS
 from axiowl.transports.channel import Call
 
@@ -38,47 +41,35 @@ class InputEnded(Request[None], frozen=True):
     pass
 
 
-class _Envelope(msgspec.Struct):
-    id: int | str | None = None
-    method: str = ""
-
-
-class _Cancellation(msgspec.Struct):
-    params: dict[str, Any]
-
-
-def _envelope(line: bytes) -> _Envelope:
-    try:
-        # Decoded whole: a field that is only skipped can hide an error that leaves the SDK with no id to answer.
-        return msgspec.convert(msgspec.json.decode(line), _Envelope)
-    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
-        return _Envelope()
-
-
 class Lines:
     def __init__(self, join: Join, call: Call) -> None:
         env = {name: value for name, value in join.env.items() if name in _SHOWN_VARIABLES}
         self.host = HostCall(env=env, parent_pid=join.parent_pid, cwd=join.cwd, mailbox=join.mailbox)
         self.scope = anyio.CancelScope()
         self._shim_id, self._unasked = join.shim_id, call
-        self._unread: deque[bytes] = deque()
+        self._unread: deque[SessionMessage] = deque()
         self._arrival = anyio.Event()
         self._asked: dict[int | str, tuple[int, Call, bool]] = {}
         self._waits: set[anyio.CancelScope] = set()
         self._input_ended = False
 
     def take(self, line: Line, call: Call) -> None:
-        envelope = _envelope(line.text)
-        is_handshake = envelope.method in _HANDSHAKE
-        if envelope.id is not None and envelope.method and envelope.id not in self._asked:
-            self._asked[envelope.id] = line.number, call, is_handshake
+        try:
+            message = types.jsonrpc_message_adapter.validate_json(line.text, by_name=False)
+        except ValidationError as error:
+            is_json = error.errors()[0]["type"] != "json_invalid"
+            code, what = (types.INVALID_REQUEST, "a JSON-RPC message") if is_json else (types.PARSE_ERROR, "valid JSON")
+            call.done((error_line(line.text, f"the request is not {what}; correct it and send it again", code), False))
+            return
+        method = getattr(message, "method", "")
+        if isinstance(message, types.JSONRPCRequest) and message.id not in self._asked:
+            self._asked[message.id] = line.number, call, method in _HANDSHAKE
         else:
-            call.done((b"", is_handshake))
-        if envelope.method == "notifications/cancelled":  # that request gets no answer, and must not be repeated
-            with contextlib.suppress(msgspec.DecodeError, KeyError, TypeError):
-                cancelled = msgspec.json.decode(line.text, type=_Cancellation).params["requestId"]
-                self._asked.pop(cancelled)[1].done((b"", False))
-        self._unread.append(line.text)
+            call.done((b"", method in _HANDSHAKE))
+        if method == "notifications/cancelled":  # that request gets no answer, and must not be repeated
+            with contextlib.suppress(KeyError, TypeError):
+                self._asked.pop(getattr(message, "params")["requestId"])[1].done((b"", False))  # noqa: B009
+        self._unread.append(SessionMessage(message))
         self._arrival.set()
 
     def key_of(self, request_id: int | str | None) -> str | None:
@@ -104,23 +95,31 @@ class Lines:
         for scope in self._waits:
             scope.cancel()
 
-    def __aiter__(self) -> "Lines":
-        return self
-
-    async def __anext__(self) -> bytes:
+    async def receive(self) -> SessionMessage:
         while not self._unread:
             await self._arrival.wait()
             self._arrival = anyio.Event()
         return self._unread.popleft()
 
-    async def write(self, text: str) -> None:
-        line = text.encode()
-        envelope = _envelope(line)
-        if not envelope.method and envelope.id in self._asked:
-            _, call, is_handshake = self._asked.pop(envelope.id)
+    __anext__ = receive
+
+    async def send(self, item: SessionMessage) -> None:
+        message = item.message
+        line = message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n"
+        if isinstance(message, types.JSONRPCResponse | types.JSONRPCError) and message.id in self._asked:
+            _, call, is_handshake = self._asked.pop(message.id)
             call.done((line, is_handshake))
         else:
             self._unasked.emit(line)
 
-    async def flush(self) -> None:
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        pass
+
+    async def aclose(self) -> None:
         pass
