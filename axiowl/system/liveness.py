@@ -4,7 +4,7 @@ import sys
 
 import psutil
 
-# Providers mark an open session by a lock or an open file. Nobody has seen what they do on Windows.
+# For the providers that mark an open session by a lock, file or record that nobody has seen on Windows.
 WHY_NO_RESUME = (
     "on Windows AxiOwl cannot tell whether this session is closed, so it does not resume it; open it yourself"
     if sys.platform == "win32"

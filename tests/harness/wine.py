@@ -1,7 +1,8 @@
-"""Windows CPython under Wine. `python -m tests.harness.wine` installs it, and actionlint, into `.tools/wine`."""
+"""Windows CPython under Wine. `python -m tests.harness.wine` installs it and other programs into `.tools/wine`."""
 
 import fcntl
 import hashlib
+import json
 import os
 import shutil
 import subprocess
@@ -14,7 +15,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from tests.harness.programs import CHECKOUT, TOOLS
+from tests.harness.programs import CHECKOUT, PINS, TOOLS
 
 APT_PACKAGES = ("wine", "wine64", "binutils")
 FOLDER = TOOLS / "wine"
@@ -22,6 +23,7 @@ ACTIONLINT = FOLDER / "actionlint" / "bin" / "actionlint"
 
 # Python 3.12 makes Windows calls that Debian's Wine 8 lacks, in os.getppid for one.
 _PYTHON, _NODE, _ACTIONLINT, _PIP = "3.11.16", "20.20.0", "1.7.12", "25.0.1"
+_CODEX = "@openai/codex@" + json.loads((PINS / "package.json").read_text())["dependencies"]["@openai/codex"]
 _WINDOWS = {
     "os_name": "nt",
     "sys_platform": "win32",
@@ -48,6 +50,7 @@ class Wine:
             "LC_MESSAGES": "C",
             "WINEPREFIX": str(self.prefix),
             "WINEPATH": windows_path(FOLDER / "python"),  # for node.exe
+            "WINDOWS_NODE_MODULES": windows_path(FOLDER / "npm" / "node_modules"),
             "WINEDEBUG": "-all",
             # No downloads, desktop entries or debugger.
             "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=",
@@ -126,6 +129,11 @@ def _install_programs() -> None:
     _conda("actionlint", f"actionlint={_ACTIONLINT}")
 
 
+def _install_codex() -> None:
+    npm = ["npm", "install", "--os=win32", "--cpu=x64", "--ignore-scripts", "--no-audit", "--no-fund", "--silent"]
+    subprocess.run([*npm, "--prefix", FOLDER / "npm", _CODEX], check=True)
+
+
 def _install_wheels() -> None:
     pip = [
         sys.executable,
@@ -164,7 +172,7 @@ def _add_random_numbers(scratch: Path, library: Path) -> None:
 def ensure_installed() -> Path:
     _program("wine")
     stamp = FOLDER / ".built-from"
-    wanted = hashlib.sha256(Path(__file__).read_bytes() + " ".join(_requirements()).encode()).hexdigest()
+    wanted = hashlib.sha256(Path(__file__).read_bytes() + " ".join([_CODEX, *_requirements()]).encode()).hexdigest()
     TOOLS.mkdir(exist_ok=True)
     with (TOOLS / "wine.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -172,7 +180,7 @@ def ensure_installed() -> Path:
             shutil.rmtree(FOLDER, ignore_errors=True)
             FOLDER.mkdir()
             with ThreadPoolExecutor() as pool:
-                for job in [pool.submit(each) for each in (_install_programs, _install_wheels, _make_prefix)]:
+                for job in [*map(pool.submit, (_install_programs, _install_codex, _install_wheels, _make_prefix))]:
                     job.result()
             packages = FOLDER / "python" / "Lib" / "site-packages"
             shutil.rmtree(packages)

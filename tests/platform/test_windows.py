@@ -23,6 +23,14 @@ from tests.providers.cursor import fixtures as cursor
 AWKWARD = ['one\r\ntwo\n"quoted" & echo x > pwned | %PATH% ^ !x! \\', "Zoë 日本語 🦉", ""]
 
 
+def make_npm_shim(sandbox, script: Path, name: Path) -> None:
+    """With npm's own code."""
+    node = Path(shutil.which("node"))
+    maker = node.parent / "node_modules/npm/node_modules/cmd-shim"
+    call = "require(process.argv[1])(process.argv[2], process.argv[3])"
+    assert sandbox.spawn([node, "-e", call, maker, script, name]).wait(60) == 0
+
+
 def test_the_state_folder_and_the_secret_are_for_this_user_alone(paper):
     paper.sandbox.run("service", "start")
     assert paper.sandbox.state == Path(paper.sandbox.env["LOCALAPPDATA"], "AxiOwl")
@@ -71,9 +79,7 @@ def test_a_program_behind_an_npm_shim_gets_its_arguments_and_input_whole(sandbox
         "#!/usr/bin/env node\n"
         "console.log(JSON.stringify([process.argv.slice(2), require('fs').readFileSync(0, 'utf8')]));\n"
     )
-    make_shim = "require(process.argv[1])(process.argv[2], process.argv[3])"
-    npms_own = node.parent / "node_modules/npm/node_modules/cmd-shim"
-    assert sandbox.spawn([node, "-e", make_shim, npms_own, script, folder / "tool"]).wait(60) == 0
+    make_npm_shim(sandbox, script, folder / "tool")
     env = sandbox.environment({"PATH": node.parent})
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     process = start_detached([str(folder / "tool.cmd"), *AWKWARD], cwd=str(sandbox.project), env=env, **pipes)

@@ -13,7 +13,7 @@ from tests.harness.wheel import CHECKOUT, build_wheel
 
 pytestmark = [pytest.mark.wine, pytest.mark.timeout(600)]
 
-MODULES = sorted(path.name for path in (CHECKOUT / "tests/platform").glob("test_*.py"))
+MODULES = sorted(f"platform/{path.name}" for path in (CHECKOUT / "tests/platform").glob("test_*.py"))
 
 
 @pytest.fixture(scope="module")
@@ -34,9 +34,9 @@ def run_pytest():
             machine.shut_down()
 
 
-@pytest.mark.parametrize("module", MODULES)
+@pytest.mark.parametrize("module", [*MODULES, "wine/real_codex.py"])
 def test_on_windows(run_pytest, module):
-    code, output = run_pytest(f"tests/platform/{module}", "--tb=short", "-p", "no:cacheprovider", "-p", "no:xdist")
+    code, output = run_pytest(f"tests/{module}", "--tb=short", "-p", "no:cacheprovider", "-p", "no:xdist")
     assert code == 0, output
     assert "platform win32" in output
     assert re.search(r"= \d+ passed", output) and "skipped" not in output, output

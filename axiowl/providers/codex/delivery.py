@@ -19,7 +19,6 @@ from axiowl.providers.codex.state import Codex
 from axiowl.providers.edge import Attempt, Host
 from axiowl.providers.headless import NoRoom
 from axiowl.providers.records import Tail
-from axiowl.system.liveness import WHY_NO_RESUME
 
 METHOD = "thread/queue/add"
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 1.0
@@ -184,8 +183,6 @@ class Delivery:
     async def _resume(self, waiting: list[_Pending]) -> str:
         if all(pending.attempt.message.if_closed == "wait" for pending in waiting):
             return "the session is closed; it is delivered when the session is opened again"
-        if WHY_NO_RESUME:
-            return WHY_NO_RESUME
         try:
             await self._holder.resume()
         except NoRoom as reason:
