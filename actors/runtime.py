@@ -86,6 +86,7 @@ async def run_service(layout: Layout, starter_env: dict[str, str], on_ready: Cal
                 tasks.start_soon(stop_on_signal)
                 await tasks.start(supervisor.run)
                 gc.freeze()  # modules and rows need not be walked at every collection
+                gc.enable()
                 on_ready()
                 tasks.start_soon(make_rounds)
                 await supervisor.stopping.wait()

@@ -1,6 +1,7 @@
 """The service's process. It takes the lock before it imports anything heavy, since most racers lose."""
 
 import contextlib
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -38,6 +39,7 @@ def _clear_away_predecessor(layout: Layout) -> None:
 
 
 def serve(layout: Layout, on_ready: Callable[[], None]) -> None:
+    gc.disable()  # until it is ready: starting makes many objects and next to no garbage
     import anyio
 
     from axiowl.actors.runtime import run_service

@@ -89,7 +89,7 @@ def measures(sandbox: Sandbox) -> dict:
         "`release`": (command("release", "bob"), 150),
         "`install --dry-run`": (command("install", "codex", "--dry-run"), None),
         "`send --help`": (command("send", "--help"), None),
-        "`axiowl_send_message`, 1 kB": (tool("send_message", to="me", body=KB), 150),
+        "`axiowl_send_message`, 1 kB": (tool("send_message", to="me", body=KB), "flat"),
         "`axiowl_send_message`, 1 MB": (tool("send_message", to="me", body=MB), 150),
         "`axiowl_read_inbox`, 1 MB": (tool("read_inbox", before=one_letter(MB)), 150),
         "`axiowl_ask`, not waiting": (tool("ask", before=unchained, to="me", body=KB, timeoutSeconds=0), 150),

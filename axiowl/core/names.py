@@ -1,7 +1,7 @@
 """Names: what counts as the same one, and which rows a typed name means."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from unicodedata import normalize
 
 from msgspec import Struct
@@ -66,18 +66,31 @@ class Match(Struct, frozen=True):
         return f"nearest names: {', '.join(self.nearest)}; {listing}" if self.nearest else listing
 
 
+_Index = dict[str, list[str]]
+
+
+def _enter(index: _Index, key: str, agent_id: str) -> None:
+    index.setdefault(key, []).append(agent_id)
+
+
+def _strike(index: _Index, key: str, agent_id: str) -> None:
+    index[key].remove(agent_id)
+    if not index[key]:
+        del index[key]
+
+
 class Directory:
     """The registry's rows, indexed."""
 
     def __init__(self, providers_by_edge: Mapping[str, str], agents: Iterable[Agent] = ()) -> None:
         self._providers_by_edge = providers_by_edge
-        self.rows: dict[str, Agent] = {}
-        self.live: dict[str, Agent] = {}
-        self._by_session: dict[str, list[str]] = {}
-        self._by_name: dict[str, list[str]] = {}
-        self._by_former_name: dict[str, list[str]] = {}
-        for agent in agents:
-            self.put(agent)
+        self.rows = {agent.agent_id: agent for agent in agents}
+        self.live = {agent_id: agent for agent_id, agent in self.rows.items() if agent.live}
+        self._by_session: _Index = {}
+        self._by_name: _Index = {}
+        self._by_former_name: _Index = {}
+        for agent in self.rows.values():
+            self._index(agent, _enter)
 
     def provider_of(self, edge: str) -> str:
         return self._providers_by_edge.get(edge, edge)
@@ -88,22 +101,19 @@ class Directory:
         self.rows[agent.agent_id] = agent
         if agent.live:
             self.live[agent.agent_id] = agent
-        for index, key in self._entries(agent):
-            index.setdefault(key, []).append(agent.agent_id)
+        self._index(agent, _enter)
 
     def remove(self, agent_id: str) -> None:
         self.live.pop(agent_id, None)
-        for index, key in self._entries(self.rows.pop(agent_id)):
-            index[key].remove(agent_id)
-            if not index[key]:
-                del index[key]
+        self._index(self.rows.pop(agent_id), _strike)
 
-    def _entries(self, agent: Agent) -> list[tuple[dict[str, list[str]], str]]:
-        entries = [(self._by_session, agent.provider_session_id), (self._by_name, name_key(agent.display_name))]
-        if agent.aliases or agent.former_names:
-            entries += [(self._by_name, name_key(alias)) for alias in agent.aliases]
-            entries += [(self._by_former_name, name_key(name)) for name in agent.former_names]
-        return entries
+    def _index(self, agent: Agent, change: Callable[[_Index, str, str], None]) -> None:
+        change(self._by_session, agent.provider_session_id, agent.agent_id)
+        change(self._by_name, name_key(agent.display_name), agent.agent_id)
+        for alias in agent.aliases:
+            change(self._by_name, name_key(alias), agent.agent_id)
+        for name in agent.former_names:
+            change(self._by_former_name, name_key(name), agent.agent_id)
 
     def at(self, node_id: str, edge: str, session_id: str) -> Agent | None:
         for agent_id in self._by_session.get(session_id, ()):
