@@ -10,12 +10,16 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+import psutil
 from packaging.requirements import Requirement
 
 from tests.harness.programs import CHECKOUT, PINS, TOOLS
+from tests.harness.sandbox import kill
+from tests.harness.waiting import wait_for
 
 APT_PACKAGES = ("wine", "wine64", "binutils")
 FOLDER = TOOLS / "wine"
@@ -101,8 +105,13 @@ class Wine:
 
     def shut_down(self) -> None:
         """Ends the processes of this prefix, and no others."""
-        for option in "--kill", "--wait":
-            subprocess.run(["wineserver", option], env=self.env, check=False)
+        with suppress(subprocess.TimeoutExpired):
+            subprocess.run(["wineserver", "--kill"], env=self.env, timeout=30, check=False)
+        wait_for(lambda: not kill(self._processes()), "Wine's processes to end")  # its server can hang on the way out
+
+    def _processes(self) -> list[psutil.Process]:
+        everything = psutil.process_iter(["environ"])
+        return [each for each in everything if (each.info["environ"] or {}).get("WINEPREFIX") == str(self.prefix)]
 
 
 def _program(name: str) -> str:

@@ -20,6 +20,7 @@ from axiowl.providers.vscode_native.chats import EDGE_NAME, NO_BRIDGE, Chats, wi
 from axiowl.providers.vscode_native.delivery import Delivery, refusal
 from axiowl.providers.vscode_native.library import Saved
 from axiowl.providers.vscode_native.operations import NewChat, Outcome, Retitle
+from axiowl.system.hooking import program_above_launchers
 
 _PAUSE_SECONDS = 100.0  # for the person to pause; in a terminal of that window, it shows only after 70 s
 _TITLE_SECONDS = 30.0  # VS Code saves a new title at once
@@ -57,7 +58,8 @@ class NativeEdge(BridgedEdge):
         await self.within_grace(lambda: self.bridges or None)
         if (saved := await self._chats.find_readable(session_id)) and saved.summary.title:
             return Caller(self._chats.session(saved), source, saved.summary.person_spoke_at)
-        self._chats.note_unsaved(session_id, call.parent_pid, str(call.meta.get("vscode.requestId") or ""))
+        host_pid = program_above_launchers(call.parent_pid)
+        self._chats.note_unsaved(session_id, host_pid, str(call.meta.get("vscode.requestId") or ""))
         return Caller(self._chats.unsaved_session(session_id), source)
 
     async def deliver(self, attempt: Attempt) -> None:

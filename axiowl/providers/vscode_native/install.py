@@ -19,6 +19,7 @@ from axiowl.providers.installer import Installer, OwnFile, Want
 from axiowl.providers.spec import user_home
 from axiowl.providers.vscode_native import BUILDS, Build, data_folder
 from axiowl.system.app_folders import bundled_command_folders
+from axiowl.system.processes import runnable
 
 EXTENSION_ID = "axiowl.bridge"
 _HERE = Path(__file__).parent
@@ -129,7 +130,7 @@ class NativeInstaller(Installer):
         shown = f"`{build.command} {arguments[0]}`"
         try:
             done = subprocess.run(
-                [self._commands[build], *arguments],
+                runnable([self._commands[build], *arguments], self.setup.place.env),
                 env=self.setup.place.env,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
