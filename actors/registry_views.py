@@ -12,6 +12,7 @@ from axiowl.store import views
 from axiowl.system.paths import Layout
 
 _REST_SECONDS = 0.2
+_RETRY_SECONDS = 5.0
 _ROWS_AT_A_TIME = 16
 
 
@@ -36,7 +37,9 @@ class Views:
                 if number % _ROWS_AT_A_TIME == 0:
                     await anyio.lowlevel.checkpoint()
             self._write()
-            await anyio.sleep(_REST_SECONDS)
+            await anyio.sleep(_RETRY_SECONDS if self._is_writing else _REST_SECONDS)
+            if self._is_writing:  # it failed, as when a spreadsheet has the file locked
+                self._stale.set()
 
     def write_if_stale(self) -> None:
         if self._stale.is_set() or self._is_writing:
@@ -57,4 +60,4 @@ class Views:
             os.makedirs(self._layout.registry, 0o700, exist_ok=True)
             views.write_agents(self._layout.agents_view, map(self._line, self._agents.values()))
             views.write_nodes(self._layout.nodes_view, self._nodes.values())
-        self._is_writing = False
+            self._is_writing = False

@@ -15,7 +15,7 @@ import anyio
 
 from axiowl.core.text import one_line
 from axiowl.providers.records import pauses
-from axiowl.system.files import make_private_folder, open_private, replace_file
+from axiowl.system.files import make_private_folder, open_private, remove_file, replace_file
 from axiowl.system.liveness import birth_of, is_running
 from axiowl.system.locks import is_locked, try_lock
 from axiowl.system.paths import Layout
@@ -56,7 +56,7 @@ class Run:
         """Remove an ended run's files, which hold the conversation."""
         if not self.is_running():
             for path in (self._stem.with_suffix(".run"), self.output, self.errors):
-                path.unlink(missing_ok=True)
+                remove_file(str(path))
 
 
 class Headless:

@@ -36,4 +36,4 @@ class Provider(NamedTuple):
 
 
 def user_home(place: Place) -> Path:
-    return Path(place.env.get("HOME") or place.env.get("USERPROFILE") or Path.home())
+    return Path(place.env.get("USERPROFILE") or place.env.get("HOME") or Path.home())
