@@ -71,10 +71,10 @@ class Screening:
             raise AxiOwlError(problem)
         sender = found.sender.best[0]
         self._from(sender)
-        self._passed(sender.address, "target_resolved")
+        self._passed(self._message.sender_address, "target_resolved")
         target = refusals.chosen_target(request.to, found.target, was_missing=was_missing)
         self._to(target)
-        self._passed(target.address, "route_resolved")
+        self._passed(self._message.target_address, "route_resolved")
         refusals.require_route(target, sender, sender_reachable=self._message.sender_reachable, strict=request.strict)
         self._passed(target.provider, "")
         return body
