@@ -1,6 +1,10 @@
-"""A ROUTER that gives each peer a channel, and closes the channel when the peer goes."""
+"""A listening socket that gives each peer a channel, and closes the channel when the peer goes.
 
-import sys
+It is a ZeroMQ STREAM that speaks ZMTP. A ROUTER would not say when a peer leaves, could not hang up on
+one, and would buffer a message of endless parts, from anyone who can connect, before we could refuse it.
+"""
+
+from functools import partial
 
 import anyio
 import msgspec
@@ -11,28 +15,24 @@ from axiowl.core.limits import FRAME_BYTES
 from axiowl.transports import proof
 from axiowl.transports.channel import Channel, Dispatch
 from axiowl.transports.doors import Doors
+from axiowl.transports.thin import framed
 from axiowl.transports.value_count import FRAME_VALUES, JSON_VALUES, json_has_too_many, msgpack_has_too_many
+from axiowl.transports.zmtp import WELCOME, Unframer, Violation
 from axiowl.transports.zsocket import NOBLOCK, SNDMORE, ZSocket
 
-_SRCFD, _RCVMORE = int(zmq.SRCFD), int(zmq.RCVMORE)
 _UNREAD_ANSWERS = 50_000
-_UNREAD_FRAMES = 16  # each may be FRAME_BYTES long, and this many wait per peer
+_UNREAD_CHUNKS = 256  # of 8 kB, for each peer
+_UNPROVEN_FRAME_BYTES = 1024
 
 
 class _Peer:
     channel: Channel
 
-    def __init__(self, descriptor: int, proven: bool) -> None:
-        self.descriptor, self.proven = descriptor, proven
+    def __init__(self, identity: bytes, proven: bool) -> None:
+        self.identity, self.proven = identity, proven
+        self.unframer = Unframer()
         self.nonce = b""
         self.speaks_json = False
-
-
-def _descriptor_of(part: zmq.Frame) -> int:
-    try:
-        return part.get(_SRCFD)
-    except zmq.ZMQError:  # it had gone before it was accepted
-        return -1
 
 
 class Listener:
@@ -45,28 +45,17 @@ class Listener:
         *,
         max_frame: int = FRAME_BYTES,
     ) -> None:
-        self._secret, self._dispatch = doors.secret, dispatch
-        self._socket = ZSocket(context, zmq.ROUTER, linger_ms=200)
-        router = self._socket.raw
-        router.set(zmq.ROUTER_MANDATORY, 1)
-        router.set(zmq.MAXMSGSIZE, max_frame)
-        router.set(zmq.SNDHWM, _UNREAD_ANSWERS)
-        router.set(zmq.RCVHWM, _UNREAD_FRAMES)
-        router.set(zmq.BACKLOG, 1024)
-        # Any bytes at all pass for ZMTP 1.0, whose peers can abort libzmq. With a domain it speaks only 3.
-        router.set(zmq.ZAP_DOMAIN, b"axiowl")
-        # A ROUTER does not say when a peer leaves. Its monitor does, by file descriptor.
-        events = f"inproc://monitor-{proof.new_nonce().decode()}"
-        router.monitor(events, zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED)
-        self._monitor = ZSocket(context, zmq.PAIR)
-        self._monitor.raw.set(zmq.RCVHWM, 0)
-        self._monitor.raw.connect(events)
-        router.bind(doors.address_for(name))
-        self.address = router.get_string(zmq.LAST_ENDPOINT)
+        self._secret, self._dispatch, self._max_frame = doors.secret, dispatch, max_frame
+        self._socket = ZSocket(context, zmq.STREAM, linger_ms=200)
+        stream = self._socket.raw
+        stream.set(zmq.SNDHWM, _UNREAD_ANSWERS)
+        stream.set(zmq.RCVHWM, _UNREAD_CHUNKS)
+        stream.set(zmq.BACKLOG, 1024)
+        stream.bind(doors.address_for(name))
+        self.address = stream.get_string(zmq.LAST_ENDPOINT)
         self._peers: dict[bytes, _Peer] = {}
-        self._connections: dict[int, list[bytes]] = {}
-        self._gone: list[bytes] = []
-        self._departure = anyio.Event()
+        self._deaf: set[_Peer] = set()
+        self._deafness = anyio.Event()
 
     @property
     def has_peers(self) -> bool:
@@ -75,52 +64,61 @@ class Listener:
     async def serve(self) -> None:
         try:
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(self._monitor.serve, self._receive_event)
                 tasks.start_soon(self._socket.serve, self._receive)
                 while True:
-                    await self._departure.wait()
-                    self._departure = anyio.Event()
-                    self._part_with_gone()
+                    await self._deafness.wait()
+                    self._deafness = anyio.Event()
+                    self._part_with_deaf()
         finally:
-            self._socket.raw.disable_monitor()
-            self._monitor.close()
             self._socket.close()
 
-    def _receive_event(self) -> None:
-        event, _ = self._monitor.raw.recv_multipart()
-        descriptor = int.from_bytes(event[2:6], sys.byteorder)
-        if int.from_bytes(event[:2], sys.byteorder) == zmq.EVENT_ACCEPTED:
-            self._connections[descriptor] = []
-        else:
-            self._note_gone(*self._connections.pop(descriptor, ()))
-
-    def _note_gone(self, *identities: bytes) -> None:
-        self._gone += identities
-        self._departure.set()
-
-    def _part_with_gone(self) -> None:
-        gone, self._gone = self._gone, []
-        for _ in range(_UNREAD_FRAMES * len(self._peers)):  # what they said before leaving still counts
+    def _part_with_deaf(self) -> None:
+        """Not from inside a send, whose caller is in the middle of something."""
+        deaf, self._deaf = self._deaf, set()
+        for _ in range(_UNREAD_CHUNKS * len(self._peers)):  # what they said before leaving still counts
             if not self._socket.is_readable():
                 break
             self._receive()
         self._socket.after_send()
-        for identity in gone:
-            if peer := self._peers.pop(identity, None):
-                peer.channel.close("the connection closed")
+        for peer in deaf:
+            self._hang_up(peer)
 
     def _receive(self) -> None:
-        router = self._socket.raw
-        identity = router.recv(NOBLOCK)
-        part = router.recv(NOBLOCK, copy=False)
-        peer = self._peers.get(identity) or self._meet(identity, _descriptor_of(part))
-        frame = part.bytes
-        if part.more:
-            while router.get(_RCVMORE):
-                router.recv(NOBLOCK)
-            peer.channel.refuse(BadRequest("malformed frame: a message has exactly one part"))
-        elif not peer.proven:
-            self._check_proof(identity, peer, frame)
+        """An empty chunk says that a peer has come or gone."""
+        identity, chunk = self._socket.raw.recv(NOBLOCK), self._socket.raw.recv(NOBLOCK)
+        peer = self._peers.get(identity)
+        if peer is None:
+            if not chunk:
+                self._meet(identity)
+        elif not chunk:
+            self._forget(peer)
+        else:
+            peer.unframer.feed(chunk)
+            try:
+                while (frame := peer.unframer.next(self._limit_for(peer))) is not None:
+                    self._take(peer, frame)
+            except Violation:
+                self._hang_up(peer)
+
+    def _limit_for(self, peer: _Peer) -> int:
+        return self._max_frame if peer.proven else _UNPROVEN_FRAME_BYTES
+
+    def _meet(self, identity: bytes) -> None:
+        peer = self._peers[identity] = _Peer(identity, proven=self.address.startswith("ipc:"))
+        peer.channel = Channel(partial(self._send, peer), self._dispatch)
+        self._write(peer, WELCOME)
+
+    def _forget(self, peer: _Peer) -> None:
+        if self._peers.pop(peer.identity, None):
+            peer.channel.close("the connection closed")
+
+    def _hang_up(self, peer: _Peer) -> None:
+        self._write(peer, b"")
+        self._forget(peer)
+
+    def _take(self, peer: _Peer, frame: bytes) -> None:
+        if not peer.proven:
+            self._check_proof(peer, frame)
         elif frame[:1] == b"[":
             self._feed_json(peer, frame)
         elif msgpack_has_too_many(frame):
@@ -128,31 +126,15 @@ class Listener:
         else:
             peer.channel.feed(frame)
 
-    def _meet(self, identity: bytes, descriptor: int) -> _Peer:
-        # Descriptors are reused: settle who had this one before.
-        while self._monitor.is_readable():
-            self._receive_event()
-        self._monitor.after_send()
-        peer = self._peers[identity] = _Peer(descriptor, proven=self.address.startswith("ipc:"))
-
-        def send(frame: bytes) -> None:
-            self._send(identity, msgspec.json.encode(msgspec.msgpack.decode(frame)) if peer.speaks_json else frame)
-
-        peer.channel = Channel(send, self._dispatch)
-        if descriptor in self._connections:
-            self._connections[descriptor].append(identity)
-        else:
-            self._note_gone(identity)
-        return peer
-
-    def _check_proof(self, identity: bytes, peer: _Peer, frame: bytes) -> None:
+    def _check_proof(self, peer: _Peer, frame: bytes) -> None:
         if not peer.nonce and len(frame) == proof.NONCE_SIZE:
             peer.nonce = proof.new_nonce()
-            self._send(identity, peer.nonce + proof.proof(self._secret, "service", self.address, frame))
+            self._send(peer, peer.nonce + proof.proof(self._secret, "service", self.address, frame))
         elif peer.nonce and proof.is_proof(frame, self._secret, "client", self.address, peer.nonce):
             peer.proven = True
         else:
             peer.channel.refuse(proof.unproven())
+            raise Violation("no proof")
 
     @staticmethod
     def _feed_json(peer: _Peer, frame: bytes) -> None:
@@ -168,13 +150,17 @@ class Listener:
         else:
             peer.channel.feed(packed)
 
-    def _send(self, identity: bytes, frame: bytes) -> None:
-        router = self._socket.raw
-        if router.closed:
+    def _send(self, peer: _Peer, frame: bytes) -> None:
+        self._write(peer, framed(msgspec.json.encode(msgspec.msgpack.decode(frame)) if peer.speaks_json else frame))
+
+    def _write(self, peer: _Peer, chunk: bytes) -> None:
+        stream = self._socket.raw
+        if stream.closed or peer.identity not in self._peers:
             return
         try:
-            router.send(identity, NOBLOCK | SNDMORE)
-            router.send(frame, NOBLOCK)
+            stream.send(peer.identity, NOBLOCK | SNDMORE)
+            stream.send(chunk, NOBLOCK)
         except zmq.ZMQError:  # gone, or it has stopped reading
-            self._note_gone(identity)
+            self._deaf.add(peer)
+            self._deafness.set()
         self._socket.after_send()

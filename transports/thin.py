@@ -16,10 +16,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_GREETING = b"\xff" + bytes(8) + b"\x7f\x03\x00" + b"NULL".ljust(52, b"\0")
+GREETING = b"\xff" + bytes(8) + b"\x7f\x03\x00" + b"NULL".ljust(52, b"\0")
 _READY = b"\x04\x1c\x05READY\x0bSocket-Type\0\0\0\x06DEALER"
-_LONG, _COMMAND = 2, 4
+LONG, COMMAND = 2, 4
 _HANDSHAKE_SECONDS, _HANDSHAKE_BYTES = 10.0, 1024
+
+
+def framed(frame: bytes) -> bytes:
+    return bytes([LONG]) + len(frame).to_bytes(8) + frame
 
 
 class Connection:
@@ -27,8 +31,8 @@ class Connection:
         self._socket = connect(address, _HANDSHAKE_SECONDS)
         self._buffer = bytearray()
         try:
-            self._socket.sendall(_GREETING + _READY)
-            if not self._read(len(_GREETING)).startswith(_GREETING[:1]):
+            self._socket.sendall(GREETING + _READY)
+            if not self._read(len(GREETING)).startswith(GREETING[:1]):
                 raise ConnectionRefusedError(f"what listens on {address} is not an AxiOwl service")
             self._read_frame(_HANDSHAKE_BYTES)
             if address.startswith("tcp:"):
@@ -56,8 +60,8 @@ class Connection:
         self._write_frame(frame)
 
     def receive(self) -> tuple[int, int, str, Any]:
-        flags = _COMMAND
-        while flags & _COMMAND:
+        flags = COMMAND
+        while flags & COMMAND:
             flags, frame = self._read_frame()
         kind, call_id, op, payload = msgpack.unpackb(frame)
         return kind, call_id, op, payload
@@ -73,11 +77,11 @@ class Connection:
         self._socket.close()
 
     def _write_frame(self, frame: bytes) -> None:
-        self._socket.sendall(bytes([_LONG]) + len(frame).to_bytes(8) + frame)
+        self._socket.sendall(framed(frame))
 
     def _read_frame(self, limit: int = 0) -> tuple[int, bytes]:
         flags = self._read(1)[0]
-        size = int.from_bytes(self._read(8 if flags & _LONG else 1))
+        size = int.from_bytes(self._read(8 if flags & LONG else 1))
         if limit and size > limit:
             raise ConnectionRefusedError("the other end did not greet as an AxiOwl service does")
         return flags, self._read(size)

@@ -46,7 +46,14 @@ def add_agent(
 ) -> None:
     """Add a mailbox, or name a session yourself. Discovery never changes what you set here."""
     agent = {"name": name, "provider": provider, "session": session or "", "node": node or "", "aliases": aliases}
-    _show(output, "Registered", call("add_agents", {"agents": [agent]})[0])
+    (row,) = call("add_agents", {"agents": [agent]})
+    _show(output, "Registered", row)
+    from axiowl.providers.table import EDGE_NAMES
+
+    if row["provider"] not in EDGE_NAMES:
+        output.warn(
+            f"No edge is called {row['provider']!r}, so mail to it will fail. There are: {', '.join(EDGE_NAMES)}"
+        )
 
 
 @command("registry remove-agent", *_AGENT)

@@ -98,10 +98,16 @@ def test_an_oversized_frame_is_cut_off_at_its_header(connection, size):
         connection.receive()
 
 
+def test_a_message_of_endless_parts_is_cut_off_at_its_first(connection):
+    with pytest.raises(ConnectionError):
+        for _ in range(1000):
+            connection._socket.sendall(b"\x03" + (2**20).to_bytes(8) + bytes(2**20))
+
+
 def test_silent_and_babbling_connections_hold_nobody_up(shared, capped):
     chance, address = random.Random(1), shared.call("status")["endpoint"]
     sockets = [connect(address, 60) for _ in range(200)]
-    greeting = thin._GREETING + thin._READY
+    greeting = thin.GREETING + thin._READY
     for socket in sockets[50:100]:
         socket.sendall(chance.randbytes(chance.randrange(200)))
     for socket in sockets[100:]:
