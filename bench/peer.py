@@ -10,6 +10,19 @@ from tests.harness.mcp_lines import LineHost
 from tests.harness.sandbox import Sandbox
 
 SENDERS = 8
+PROGRAM = """
+import sys
+from axiowl import Client
+
+body, each, number = sys.argv[1:]
+client = Client(f"sender{number}")
+client.inbox()
+print(flush=True)
+sys.stdin.read()
+for index in range(int(each)):
+    client.send("bob", f"{number} {index} {body}")
+print(flush=True)
+"""
 
 
 class AxiOwl:
@@ -29,14 +42,33 @@ class AxiOwl:
 
 
 def rate(peer, each: int) -> float:
-    """Messages a second. Every one is then read back."""
-
     def sender(number: int) -> None:
         for index in range(each):
             peer.send(f"{number} {index} {BODY}", number)
 
     with ThreadPoolExecutor(SENDERS) as threads:
-        milliseconds = timed(lambda: list(threads.map(sender, range(SENDERS))))
+        return checked_rate(peer, timed(lambda: list(threads.map(sender, range(SENDERS)))), each)
+
+
+def rate_from_programs(ours: AxiOwl, each: int) -> float:
+    """The same from eight processes that use the Python client, and so pass through no MCP server."""
+    sandbox, pipes = ours.sandbox, {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    command = [sandbox.axiowl.with_name("python"), "-c", PROGRAM, BODY, each]
+    programs = [sandbox.spawn([*command, number], **pipes) for number in range(SENDERS)]
+    for program in programs:
+        program.stdout.readline()
+
+    def run() -> None:
+        for program in programs:
+            program.stdin.close()
+        for program in programs:
+            program.stdout.readline()
+
+    return checked_rate(ours, timed(run), each)
+
+
+def checked_rate(peer, milliseconds: float, each: int) -> float:
+    """Messages a second, once every one has been read back."""
     bodies = peer.drain()
     assert len(bodies) == len(set(bodies)) == SENDERS * each
     return SENDERS * each / milliseconds * 1000
@@ -68,9 +100,11 @@ def main() -> None:
         row("an MCP send, median", f"{median(a):.2f} ms", "2.5 ms", median(a) <= 2.5)
         ours.drain(), theirs.drain()
 
-        a, b = interleaved(5, lambda: rate(ours, 500), lambda: rate(theirs, 50), warm_up=1)
-        value, text = ratio(a, b)
-        row("messages/s, 8 senders over MCP", f"{median(a):,.0f}; hcom {median(b):,.0f}; {text}", "10x", value >= 10)
+        ways = lambda: rate(ours, 500), lambda: rate_from_programs(ours, 500), lambda: rate(theirs, 50)
+        *rates, b = interleaved(5, *ways, warm_up=1)
+        for name, a in zip(("over MCP", "on the Python client"), rates, strict=True):
+            value, text = ratio(a, b)
+            row(f"messages/s, 8 senders {name}", f"{median(a):,.0f}; hcom {median(b):,.0f}; {text}", "10x", value >= 10)
 
         a, b = interleaved(chosen.runs // 10, lambda: until_printed(ours), lambda: until_printed(theirs))
         value, text = ratio(a, b)
