@@ -70,6 +70,7 @@ def install_system_packages(modules: list[str]) -> None:
         "import importlib, sys; print(*(p for m in sys.argv[1:] for p in importlib.import_module(m).APT_PACKAGES))"
     )
     packages = subprocess.check_output([BIN / "python", "-c", listing, *modules], cwd=ROOT, text=True).split()
+    packages.append("systemd")  # for systemd-analyze, which checks the login entry
     if not shutil.which("apt-get"):
         print(f"These must be installed, under whatever names your system has for them: {', '.join(packages)}")
         return

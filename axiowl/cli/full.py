@@ -36,9 +36,15 @@ def run_with_typer(run: Runner) -> int:
     return 0
 
 
+def _summary(text: str) -> str:
+    """The first sentence whole, which typer would cut short in a list of commands."""
+    return text.partition("\n")[0].partition(". ")[0].rstrip(".") + "."
+
+
 def _group(text: str, *, add_completion: bool = False, no_args_is_help: bool = True) -> typer.Typer:
     return typer.Typer(
         help=text,
+        short_help=_summary(text),
         no_args_is_help=no_args_is_help,
         add_completion=add_completion,
         rich_markup_mode=None,
@@ -50,14 +56,14 @@ def _group(text: str, *, add_completion: bool = False, no_args_is_help: bool = T
 def _add(app: typer.Typer, word: str, commands: list[Command], run: Runner) -> None:
     alone = next((each for each in commands if len(each.words) == 1), None)
     if alone and len(commands) == 1:
-        app.command(word, help=alone.help)(_function(alone, run))
+        app.command(word, help=alone.help, short_help=_summary(alone.help))(_function(alone, run))
         return
     group = _group(alone.help if alone else GROUPS[word], no_args_is_help=not alone)
     if alone:
         group.callback(invoke_without_command=True)(_function(alone, run))
     for each in commands:
         if each is not alone:
-            group.command(each.words[1], help=each.help)(_function(each, run))
+            group.command(each.words[1], help=each.help, short_help=_summary(each.help))(_function(each, run))
     app.add_typer(group, name=word)
 
 

@@ -23,6 +23,8 @@ def make_private_folder(path: str) -> None:
     status = require_own(path)
     if sys.platform == "win32":
         win_security.keep_to_user(path)
+    elif status.st_mode & 0o1000:  # sticky, like /tmp, which root must not close to everyone else
+        raise PermissionError(f"{path} is shared between users")
     elif status.st_mode & 0o077:
         os.chmod(path, 0o700)
 

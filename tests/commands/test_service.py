@@ -56,6 +56,12 @@ def test_a_mistake_in_the_settings_is_named(sandbox, content, words):
     assert (words in error, "config.toml" in error, "Traceback" in error) == (True, True, False)
 
 
+def test_a_folder_that_users_share_is_not_made_private(sandbox):
+    (common := sandbox.folder("common")).chmod(0o1777)
+    assert "shared between users" in sandbox.run("status", env={"AXIOWL_HOME": common}, check=1).stderr
+    assert stat.S_IMODE(common.stat().st_mode) == 0o1777
+
+
 def test_settings_work_as_notepad_saves_them(sandbox):
     sandbox.state.mkdir()
     (sandbox.state / "config.toml").write_bytes(b'\xef\xbb\xbf# mine\r\nendpoint = "tcp"\r\n')
