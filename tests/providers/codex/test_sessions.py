@@ -152,7 +152,7 @@ def test_a_reply_after_the_ask_was_interrupted_is_delivered(world, asker):
 
 
 def test_a_reply_that_codex_cuts_short_follows_whole(world, session):
-    question, answer = unique("question"), unique("answer") + '"' * 8000  # twice as long in JSON
+    question, answer = unique("question"), unique("answer") + "\x01" * 4000  # six times as long in JSON
     call = session.start_call("axiowl_ask", {"to": "me", "body": question})
     world.arrives(session, answer, answer_from_me(world, question, answer))
     assert "truncated" in call.text
