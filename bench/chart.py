@@ -12,7 +12,8 @@ COLOURS = {"AxiOwl": "#1f6feb", "hcom": "#9aa4af"}
 
 def main() -> None:
     rows = COMPARISON.findall((DOCS / "performance.md").read_text())
-    shapes = ['<text x="12" y="22" font-weight="bold">Each pair has its own scale. Less time is better.</text>']
+    title = "Each pair has its own scale. Less time and more messages are better."
+    shapes = [f'<text x="12" y="22" font-weight="bold">{title}</text>']
     for number, (label, ours, unit, theirs) in enumerate(rows):
         top = 40 + number * PITCH
         values = [float(text.replace(",", "")) for text in (ours, theirs)]
