@@ -1,7 +1,6 @@
 """Headless runs of a program that takes one prompt and prints JSON events."""
 
 import errno
-import os
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,6 +11,7 @@ from axiowl.core.errors import AxiOwlError
 from axiowl.providers.edge import Host
 from axiowl.providers.headless import NoRoom, Run
 from axiowl.providers.records import Tail, json_object, pauses
+from axiowl.providers.resume import folder_problem
 from axiowl.system.hooking import runs_through_shell
 
 
@@ -20,8 +20,8 @@ async def start_run(host: Host, key: str, arguments: Sequence[str], cwd: str, st
     place = host.place
     if not place.program:
         raise AxiOwlError("the provider's program was not found; put it on PATH and run `axiowl install`")
-    if not os.path.isdir(cwd):
-        raise AxiOwlError(f"the session's folder {cwd} is gone; restore it and send again")
+    if problem := folder_problem(cwd):
+        raise AxiOwlError(problem)
     if runs_through_shell(place.program) and not stdin:
         raise AxiOwlError("its program is a batch file, which would alter the text; open the session instead")
     whole = "its program takes a message only as an argument, {}; open the session and send again"

@@ -21,9 +21,13 @@ def marker_of(attempt: Attempt) -> str:
     return attempt.text.rpartition("\n")[2]
 
 
+def without_folder(cwd: str) -> str:
+    return f"its folder {cwd} is gone; restore it, or open the session yourself"
+
+
 def folder_problem(cwd: str) -> str:
     """Why a closed session cannot be resumed in its folder; empty if it can."""
-    return "" if os.path.isdir(cwd) else f"its folder {cwd} no longer exists; restore it, then run `axiowl discover`"
+    return "" if os.path.isdir(cwd) else without_folder(cwd)
 
 
 def program_of(host: Host, name: str) -> str:

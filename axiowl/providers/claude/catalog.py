@@ -14,6 +14,7 @@ from axiowl.providers.claude import EDGE_NAME
 from axiowl.providers.claude.holders import Holder, Holders
 from axiowl.providers.claude.transcripts import Summary, Transcripts
 from axiowl.providers.edge import Host
+from axiowl.providers.resume import folder_problem
 from axiowl.providers.spec import user_home
 from axiowl.system.files import replace_file
 from axiowl.system.process_table import lineage
@@ -50,10 +51,6 @@ def _permissions(holder: Holder, summary: Summary) -> Permissions:
     if summary.mode == "bypassPermissions" or (not holder.prompted_at and holder.began_unrestricted()):
         return "unrestricted"
     return "guarded" if summary.mode else ""
-
-
-def folder_problem(cwd: str) -> str:
-    return "" if os.path.isdir(cwd) else f"its folder {cwd} no longer exists; restore it, or open the session yourself"
 
 
 def _closed_session(session_id: str, summary: Summary, problem: str) -> Session:

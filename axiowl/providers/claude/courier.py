@@ -15,7 +15,7 @@ import msgspec
 from axiowl.core.errors import AxiOwlError
 from axiowl.core.progress import Report
 from axiowl.providers.claude import EDGE_NAME, inbox
-from axiowl.providers.claude.catalog import Catalog, Home, folder_problem
+from axiowl.providers.claude.catalog import Catalog, Home
 from axiowl.providers.claude.holders import Holder
 from axiowl.providers.claude.posting import HELD, Outcome, Posting, Watch
 from axiowl.providers.claude.rows import meaning_of
@@ -23,6 +23,7 @@ from axiowl.providers.claude.runs import Runs, belongs_to, close_input
 from axiowl.providers.edge import Attempt, Host
 from axiowl.providers.headless import NoRoom, Run
 from axiowl.providers.records import json_object, lines_containing, size_of
+from axiowl.providers.resume import folder_problem
 from axiowl.system import unix
 from axiowl.system.files import make_private_folder, open_private
 

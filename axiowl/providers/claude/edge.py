@@ -13,11 +13,12 @@ import anyio
 from axiowl.core.agents import Caller, Findings, Session
 from axiowl.core.errors import AxiOwlError
 from axiowl.core.hosts import Check, HostCall
-from axiowl.providers.claude.catalog import Catalog, folder_problem
+from axiowl.providers.claude.catalog import Catalog
 from axiowl.providers.claude.courier import Courier
 from axiowl.providers.claude.returned import confirm_returned
 from axiowl.providers.claude.runs import Runs
 from axiowl.providers.edge import Attempt, Edge, Host
+from axiowl.providers.resume import folder_problem
 
 
 class ClaudeEdge(Edge):

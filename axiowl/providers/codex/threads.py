@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from axiowl.core.agents import Permissions, Session
 from axiowl.providers.codex.home import Home
 from axiowl.providers.records import json_object
+from axiowl.providers.resume import without_folder
 
 TERMINAL, APP = "codex_cli", "codex"
 _TERMINAL_ORIGINATORS = ("codex-tui", "codex_exec", "codex_cli_rs", "axiowl")
@@ -34,7 +35,7 @@ class Thread(NamedTuple):
         if self.archived:
             problem = f"it is archived; run `codex unarchive {self.id}`"
         elif not live and self.cwd and not is_folder(self.cwd):
-            problem = f"its folder {self.cwd} is gone; restore the folder, or open the session yourself"
+            problem = without_folder(self.cwd)
         return Session(self.edge, self.id, self.name, self.cwd, live, problem, self.permissions)
 
 

@@ -14,6 +14,7 @@ from axiowl.core.hosts import Place
 from axiowl.providers.cursor import TERMINAL, config_folder, cursor_home
 from axiowl.providers.cursor.editor import UNTITLED
 from axiowl.providers.records import json_object
+from axiowl.providers.resume import without_folder
 from axiowl.providers.snapshots import Remembered, Stored, database_stamp, names_in, open_snapshot, stamp, text_at
 from axiowl.providers.spec import user_home
 
@@ -67,7 +68,7 @@ def _groups(place: Place) -> list[str]:
 
 
 def _without_folder(session: Session) -> Session:
-    return replace(session, problem=f"its folder {session.cwd} is gone")
+    return replace(session, problem=without_folder(session.cwd))
 
 
 def _read(folder: str) -> Stored | None:

@@ -66,7 +66,7 @@ async def test_a_session_belongs_to_the_folder_it_began_in(edge, config, cwd):
 
 async def test_a_vanished_folder_is_a_problem_until_it_is_back(edge, config, cwd):
     path = write_transcript(config, cwd / "gone", prompt(cwd / "gone"))
-    assert f"{cwd}/gone no longer exists" in (await found(edge))[path.stem].problem
+    assert f"{cwd}/gone is gone" in (await found(edge))[path.stem].problem
     (cwd / "gone").mkdir()
     assert not (await found(edge))[path.stem].problem
 

@@ -46,7 +46,7 @@ async def test_discovery_gives_names_and_leaves_out_what_is_not_ours_to_reach(ed
     sessions = await found(edge)
     titles = {"named": "Reviewer: 1", "number": "2027", "begun-by-us": "", "moved": ""}
     assert {key: session.title for key, session in sessions.items()} == titles
-    assert [key for key, session in sessions.items() if "no longer exists" in session.problem] == ["moved"]
+    assert [key for key, session in sessions.items() if "is gone" in session.problem] == ["moved"]
 
 
 @pytest.mark.parametrize("content", [b"", b"\xff\xfe\x00", b"name: [unclosed", b"- a list", b"cwd: {a: b}"])

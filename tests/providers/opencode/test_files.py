@@ -48,7 +48,7 @@ async def test_discovery_gives_titles_and_one_damaged_row_hides_no_other(edge, r
     sessions = (await edge.discover(False)).sessions
     titles = {named: "Reviewer", untitled: "", moved: "Moved", damaged: "A\ufffd"}
     assert {session.session_id: session.title for session in sessions} == titles
-    assert [session.session_id for session in sessions if "no longer exists" in session.problem] == [moved]
+    assert [session.session_id for session in sessions if "is gone" in session.problem] == [moved]
     assert not (await edge.discover(True)).sessions
 
 
