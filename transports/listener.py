@@ -134,7 +134,6 @@ class Listener:
             peer.proven = True
         else:
             peer.channel.refuse(proof.unproven())
-            raise Violation("no proof")
 
     @staticmethod
     def _feed_json(peer: _Peer, frame: bytes) -> None:

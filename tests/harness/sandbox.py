@@ -163,7 +163,8 @@ class Sandbox:
 
 
 def _fits(value, expected) -> bool:
-    return bool(expected(value)) if callable(expected) else value == expected
+    """A test is given an empty text in place of null."""
+    return bool(expected("" if value is None else value)) if callable(expected) else value == expected
 
 
 def kill(processes: list[psutil.Process]) -> list[psutil.Process]:

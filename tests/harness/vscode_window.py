@@ -26,6 +26,7 @@ SETTINGS = {
     "extensions.autoUpdate": "off",
     "telemetry.telemetryLevel": "off",
     "git.enabled": False,
+    "remote.autoForwardPorts": False,  # a notice about another test's port would swallow an Esc
 }
 BROWSER_FLAGS = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 # Playwright makes every page believe that it has the focus.
