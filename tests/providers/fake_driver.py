@@ -138,6 +138,10 @@ class FakeDriver(Driver):
             message_id, state="accepted_by_axiowl", waiting_for=lambda reason: words in (reason or "")
         )
 
+    def turn_until_shown(self, session, mark):
+        """A turn's hooks take nothing while another route is being tried again, which a refusal leads to."""
+        wait_for(lambda: session.turn() or session.seen(mark), "a turn to be given the message")
+
     def proven(self, message_id, method):
         receipt = self.sandbox.wait_receipt(message_id, state="accepted_by_provider", seen_in_conversation=True)
         assert receipt["method_used"] == method

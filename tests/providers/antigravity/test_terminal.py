@@ -82,7 +82,7 @@ def test_an_error_with_exit_code_0_is_no_acceptance(agy, session):
     session.attach()
     with agy.quirks(rotated_token=True):
         agy.waits(message_id := agy.send(session.id, mark := unique()), "missing CSRF token")
-        session.turn()
+        agy.turn_until_shown(session, mark)
         agy.proven(message_id, "PreInvocation_hook")
     assert len(session.seen(mark)) == 1
     for answer in ({"error": "deadline exceeded"}, {"response": {"sendMessage": {"recipientId": "another"}}}):

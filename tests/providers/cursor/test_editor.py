@@ -34,7 +34,7 @@ def chat(cursor):
 def test_what_the_bridge_did_not_take_goes_by_a_hook(cursor, chat, quirks, reason):
     with cursor.quirks(**quirks):
         cursor.waits(message_id := cursor.send(chat.id, mark := unique()), reason)
-        chat.turn()
+        cursor.turn_until_shown(chat, mark)
         cursor.proven(message_id, "stop_hook")
     assert len(chat.seen(mark)) == 1
 
