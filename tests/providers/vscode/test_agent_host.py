@@ -69,10 +69,16 @@ class TestAgentHost(Conformance):
             world.driver.stop_host()
             world.sandbox.wait_receipt(message_id, state="accepted_by_axiowl", waiting_for=lambda why: "start" in why)
         world.driver.start_host()
-        # The host takes the turn that it lost for one that failed.
-        world.sandbox.wait_receipt(message_id, waiting_for=lambda why: "ended in an error" in why)
-        session.turn()
+
+        def is_held_up():
+            """If the host had recorded the turn that it lost, it takes it for one that failed."""
+            return "ended in an error" in (world.sandbox.receipt(message_id)["waiting_for"] or "")
+
+        wait_for(lambda: session.seen(mark) or is_held_up(), "the message to be sent again")
+        if not session.seen(mark):
+            session.turn()
         world.arrives(session, mark, message_id)
+        session.wait_idle()
 
     def test_the_chosen_agent_stays_and_a_starting_host_may_sign_in_first(self, world, session):
         file = world.sandbox.folder("project/.github/agents") / "careful.agent.md"
