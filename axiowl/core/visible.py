@@ -5,10 +5,12 @@ import json
 from axiowl.core.messages import SYSTEM_SENDER, Message
 from axiowl.core.text import one_line
 
+OPENING = "Message from "  # edges tell a delivered message from a person's prompt by it
+
 
 def visible_body(message: Message, body: str, tool_name: str) -> str:
     """Every form holds the message id, which is how edges find it in a provider's records."""
-    return f"Message from {one_line(message.sender_name)}\n\n{body}\n\n{_closing(message, tool_name)}"
+    return f"{OPENING}{one_line(message.sender_name)}\n\n{body}\n\n{_closing(message, tool_name)}"
 
 
 def _closing(message: Message, tool_name: str) -> str:

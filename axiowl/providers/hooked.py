@@ -30,7 +30,6 @@ from axiowl.system.hooking import arguments_of, open_files, program_above_shells
 from axiowl.system.liveness import WHY_NO_RESUME, birth_of
 
 HOOK_TIMEOUT = 15  # what providers are told; `axiowl hook` leaves before it
-MAIL_OPENING = "Message from "  # tells our own prompts from a person's
 BUSY = "the session is in a turn; it gets the message at its next step, or when the turn ends"
 
 _COLLECT_SECONDS = 3.0

@@ -13,8 +13,6 @@ from axiowl.providers.records import pauses
 # Reports whatever the provider's records prove, and returns the furthest: "", "accepted" or "seen".
 Look = Callable[[], Awaitable[str]]
 
-OUR_OPENING = "Message from "  # tells a delivered message from a prompt that a person typed
-
 
 def marker_of(attempt: Attempt) -> str:
     """The text's last line, which holds its id. The id alone could also be in a text that quotes it."""

@@ -12,8 +12,8 @@ from typing import Any
 import msgspec
 
 from axiowl.core.agents import Findings, Session
+from axiowl.core.visible import OPENING
 from axiowl.providers.antigravity import edge_of
-from axiowl.providers.hooked import MAIL_OPENING
 from axiowl.providers.records import Tail, json_object, lines_containing
 from axiowl.providers.snapshots import Remembered, Stored, local_folder, names_in, open_snapshot, stamp, text_at
 
@@ -63,7 +63,7 @@ class Conversations:
         for line in lines_containing(self.transcript(conversation_id), b'"USER_EXPLICIT"', within_last=_RECENT_BYTES):
             step = json_object(line)
             typed = text_at(step, "content").removeprefix("<USER_REQUEST>").lstrip()
-            if step.get("source") == "USER_EXPLICIT" and not typed.startswith(MAIL_OPENING):
+            if step.get("source") == "USER_EXPLICIT" and not typed.startswith(OPENING):
                 with suppress(ValueError, OverflowError):
                     return max(datetime.fromisoformat(text_at(step, "created_at")).timestamp(), 0.0)
         return 0.0
@@ -82,7 +82,7 @@ class Conversations:
     def _session(self, row: Any, may_be_titled: bool) -> Session:
         conversation_id, title, preview, workspaces, is_subagent, _ = row
         title = (self._title(conversation_id) if may_be_titled else "") or title or preview or ""
-        if not isinstance(title, str) or title.startswith(MAIL_OPENING):
+        if not isinstance(title, str) or title.startswith(OPENING):
             title = ""
         problem = "the conversation is a subagent's" if is_subagent else ""
         return Session(self.edge, conversation_id, title, _first_folder(workspaces), problem=problem)

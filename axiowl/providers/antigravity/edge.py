@@ -19,6 +19,7 @@ from axiowl.core.errors import AxiOwlError
 from axiowl.core.hosts import Check, HostCall
 from axiowl.core.messages import TOOL_RESULT
 from axiowl.core.requests import Hook
+from axiowl.core.visible import OPENING
 from axiowl.providers.antigravity import (
     APP,
     APP_FOLDER,
@@ -34,7 +35,7 @@ from axiowl.providers.antigravity.conversations import Conversations, ProofFinde
 from axiowl.providers.antigravity.install import ATTACH, attach_command
 from axiowl.providers.edge import Attempt, Host
 from axiowl.providers.hook_state import SEPARATOR, Chat
-from axiowl.providers.hooked import BUSY, MAIL_OPENING, HookedEdge, is_plain_id
+from axiowl.providers.hooked import BUSY, HookedEdge, is_plain_id
 from axiowl.providers.print_mode import run_to_end
 from axiowl.providers.records import json_object, pauses
 from axiowl.providers.snapshots import Stored, text_at
@@ -46,7 +47,7 @@ NEXT_TURN = "it gets the message in its next turn"
 ENABLE_SIDECAR = "enable AxiOwl on the app's Automations page"
 _STREAM = ("--input-format", "stream-json", "--output-format", "stream-json")
 _HEADLESS_FLAGS = frozenset(("-p", "--print", "--input-format"))
-_OPENING_PROMPT = f"{MAIL_OPENING}AxiOwl\n\nThis conversation is new, and its first task follows. For now, say: ready"
+_OPENING_PROMPT = f"{OPENING}AxiOwl\n\nThis conversation is new, and its first task follows. For now, say: ready"
 _STATUS_LAG_SECONDS = 2.0
 _METHOD = "agentapi_send_message"
 

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from axiowl.core.visible import OPENING
 from axiowl.providers.copilot.windows import Windows
 from axiowl.providers.records import json_object, lines_containing
-from axiowl.providers.resume import OUR_OPENING
 from axiowl.system.locks import is_locked
 
 VSCODE_CLIENT = "vscode-agent-host"  # its sessions are stored here too, and belong to the editor's edge
@@ -57,7 +57,7 @@ def read_workspace(folder: str | Path) -> Workspace:
         raise ValueError(f"{_WORKSPACE} names no working folder")
     name = fields.get("name")
     # A name taken from one of our messages would put its body into listings and logs.
-    if not isinstance(name, str) or (fields.get("user_named") != "true" and name.startswith(OUR_OPENING)):
+    if not isinstance(name, str) or (fields.get("user_named") != "true" and name.startswith(OPENING)):
         name = ""
     return Workspace(name, fields["cwd"], str(fields.get("client_name", "")))
 
@@ -75,7 +75,7 @@ def person_spoke_at(transcript: Path) -> float:
         match json_object(line):
             case {"type": "user.message", "data": {"content": str(text)} as data, "timestamp": str(at)} as event:
                 is_generated = event.get("agentId") or data.get("source") or data.get("isAutopilotContinuation")
-                if not is_generated and not text.startswith(OUR_OPENING):
+                if not is_generated and not text.startswith(OPENING):
                     with suppress(ValueError):
                         return datetime.fromisoformat(at).timestamp()
     return 0.0

@@ -23,6 +23,7 @@ from axiowl.core.hosts import Check, HostCall, digest_arguments
 from axiowl.core.messages import TOOL_RESULT
 from axiowl.core.requests import Hook
 from axiowl.core.text import one_line
+from axiowl.core.visible import OPENING
 from axiowl.providers.cursor import EDITOR, TERMINAL, TICKET, config_folder, desktop, editor_folder
 from axiowl.providers.cursor.editor import EditorChats
 from axiowl.providers.cursor.proof import ProofFinder
@@ -30,7 +31,7 @@ from axiowl.providers.cursor.terminal import STORE, TerminalChats, chat_roots, c
 from axiowl.providers.cursor.tickets import Tickets
 from axiowl.providers.edge import Attempt, Host
 from axiowl.providers.hook_state import SEPARATOR, Chat
-from axiowl.providers.hooked import BUSY, MAIL_OPENING, HookedEdge, is_plain_id
+from axiowl.providers.hooked import BUSY, HookedEdge, is_plain_id
 from axiowl.providers.print_mode import run_to_end
 from axiowl.providers.records import json_object, pauses
 from axiowl.providers.snapshots import Stored, text_at
@@ -103,7 +104,7 @@ class CursorEdge(HookedEdge):
         match event:
             case "beforeSubmitPrompt":
                 chat.busy, answer = True, {"continue": True}
-                if not text_at(payload, "prompt").startswith(MAIL_OPENING):
+                if not text_at(payload, "prompt").startswith(OPENING):
                     chat.person_spoke_at = time.time()
             case "preToolUse":
                 chat.busy, answer = True, self._vouch(chat_id, payload)

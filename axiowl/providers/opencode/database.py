@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from axiowl.core.errors import AxiOwlError
+from axiowl.core.visible import OPENING
 from axiowl.providers.records import query
-from axiowl.providers.resume import OUR_OPENING
 
 _PLACEHOLDER_TITLE = re.compile(r"New session - \d{4}-\d\d-\d\dT.*")
 
@@ -128,4 +128,4 @@ class Database:
                   AND EXISTS ({_PARTS} AND {_field("part", "synthetic")} IS NOT 1
                               AND instr(ltrim({_field("part", "text")}, char(10)), ?) != 1)
                   ORDER BY time_created DESC LIMIT 1"""
-        return next((at / 1000 for (at,) in self._query(sql, session_id, OUR_OPENING)), 0.0)
+        return next((at / 1000 for (at,) in self._query(sql, session_id, OPENING)), 0.0)

@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from axiowl.core.agents import Findings, Session
 from axiowl.core.errors import AxiOwlError
+from axiowl.core.visible import OPENING
 from axiowl.providers.copilot import copilot_home
 from axiowl.providers.edge import Host
-from axiowl.providers.resume import OUR_OPENING
 from axiowl.providers.vscode_copilot import EDGE_NAME
 from axiowl.providers.vscode_copilot.chats import ChatId, Listing
 from axiowl.providers.vscode_copilot.protocol import ROOT, AgentHost, connected, running_hosts
@@ -28,7 +28,7 @@ class Known(Struct, frozen=True, array_like=True, gc=False):
 
     def as_session(self, session_id: str, *, live: bool) -> Session:
         # A title that was taken from one of our messages would put its body into listings and logs.
-        title = "" if self.title.startswith(OUR_OPENING) else self.title
+        title = "" if self.title.startswith(OPENING) else self.title
         return Session(EDGE_NAME, session_id, title, self.cwd, live)
 
 

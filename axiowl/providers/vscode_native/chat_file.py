@@ -12,7 +12,7 @@ from msgspec import Raw, Struct, field
 
 from axiowl.core.limits import NAME_CHARACTERS
 from axiowl.core.text import one_line
-from axiowl.providers.resume import OUR_OPENING
+from axiowl.core.visible import OPENING
 from axiowl.providers.surrogates import decode_leniently
 
 RUNNING, COMPLETE, CANCELLED, FAILED, NEEDS_INPUT = range(5)
@@ -126,7 +126,7 @@ def _apply(chat: Chat, change: _Change) -> Chat:
 def summarize(chat: Chat) -> Summary:
     requests = chat.requests
     opening = requests[0].message.text.lstrip().partition("\n")[0] if requests else ""
-    typed = (request for request in reversed(requests) if not request.message.text.startswith(OUR_OPENING))
+    typed = (request for request in reversed(requests) if not request.message.text.startswith(OPENING))
     return Summary(
         title=one_line(chat.custom_title or opening[:NAME_CHARACTERS]),
         request_ids=tuple(request.request_id for request in requests[:1] + requests[1:][-3:]),
