@@ -17,31 +17,37 @@ class ZSocket:
     def __init__(self, context: "zmq.Context[zmq.Socket[bytes]]", kind: int, linger_ms: int = 0) -> None:
         self.raw = context.socket(kind)
         self.raw.set(zmq.LINGER, linger_ms)
-        self._waiting: anyio.CancelScope | None = None
+        self._missed: anyio.Event | None = None
 
     def is_readable(self) -> bool:
         return bool(self.raw.get(_EVENTS) & _POLLIN)  # type: ignore[operator]
 
     def after_send(self) -> None:
         """The descriptor signals edges only, and a send on the same socket can swallow one."""
-        if self._waiting is not None and self.is_readable():
-            self._waiting.cancel()
+        if self._missed is not None and self.is_readable():
+            self._missed.set()
 
     async def serve(self, receive_one: Callable[[], None]) -> NoReturn:
-        descriptor = self.raw.fileno()
-        while True:
-            for _ in range(_BURST):
-                if not self.is_readable():
-                    break
+        async def receive_all() -> None:
+            count = 0
+            while self.is_readable():
                 receive_one()
-            else:
-                await anyio.lowlevel.checkpoint()
-                continue
-            try:
-                with anyio.CancelScope() as self._waiting:
-                    await anyio.wait_readable(descriptor)
-            finally:
-                self._waiting = None
+                if (count := count + 1) % _BURST == 0:
+                    await anyio.lowlevel.checkpoint()
+
+        async def make_up_for_missed() -> None:
+            while True:
+                self._missed = anyio.Event()
+                await receive_all()
+                await self._missed.wait()
+
+        # The wait is never cancelled: on Windows a thread serves it, whose late call would undo the next wait.
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(make_up_for_missed)
+            while True:
+                await anyio.wait_readable(self.raw.fileno())
+                await receive_all()
+        raise AssertionError
 
     def close(self) -> None:
         self.raw.close()
