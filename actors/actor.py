@@ -2,7 +2,6 @@
 
 from typing import ClassVar, NamedTuple
 
-import zmq
 from anyio.abc import TaskGroup
 
 from axiowl.actors.messages import to_child
@@ -22,7 +21,6 @@ class Surroundings(NamedTuple):
     layout: Layout
     settings: Settings
     doors: Doors
-    zmq: "zmq.Context[zmq.Socket[bytes]]"
     reader: Reader
     writer: Writer
     starter_env: dict[str, str]

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import anyio
 import msgspec
-import zmq
 from anyio.abc import TaskGroup
 from msgspec import Raw
 
@@ -33,8 +32,8 @@ class ChildProcess:
     def __init__(self, start: ChildStart, tasks: TaskGroup) -> None:
         self.start, self.tasks = start, tasks
         self.door_owner: object = None
-        self._context = zmq.Context()
-        self._dialer = Dialer(self._context, start.supervisor, Dispatcher(tasks, self, otherwise=self._to_door_owner))
+        dispatch = Dispatcher(tasks, self, otherwise=self._to_door_owner)
+        self._dialer = Dialer(start.supervisor, start.doors.secret, dispatch)
         self.supervisor = self._dialer.channel
         self._door: Listener | None = None
 
@@ -55,7 +54,7 @@ class ChildProcess:
     @handles(OpenDoor)
     def open_door(self, _: OpenDoor) -> str:
         if self._door is None:
-            self._door = Listener(self._context, self.start.doors, self.start.name, self._door_dispatch)
+            self._door = Listener(self.start.doors, self.start.name, self._door_dispatch)
             self.tasks.start_soon(self._door.serve)
         return self._door.address
 
@@ -83,11 +82,11 @@ def run_child(make: Callable[[ChildStart, TaskGroup], ChildProcess]) -> None:
     async def main() -> None:
         async with anyio.create_task_group() as tasks:
             child = make(start, tasks)
-            await child._dialer.prove(start.doors.secret)
             child.supervisor.tell(ChildReady(start.name, start.token))
             tasks.start_soon(child._dialer.serve)
             tasks.start_soon(child.run)
             gc.freeze()
+            await anyio.sleep_forever()  # also if the connection ends: closing our input ends the whole group
 
     try:
         anyio.run(main)

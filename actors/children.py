@@ -24,7 +24,7 @@ class Children(Actor):
         super().__init__(around, port, tasks)
         # What a child asks goes to whichever actor handles it.
         dispatch = Dispatcher(tasks, _Greeter(self), otherwise=port.forward)
-        self._listener = Listener(around.zmq, around.doors, "children", dispatch, max_frame=2**28)
+        self._listener = Listener(around.doors, "children", dispatch, max_frame=2**28)
         self._children: dict[str, Child] = {}
 
     async def run(self) -> None:

@@ -23,7 +23,7 @@ class Gateway(Actor):
 
     def __init__(self, around: Surroundings, port: Port, tasks: TaskGroup) -> None:
         super().__init__(around, port, tasks)
-        self._listener = Listener(around.zmq, around.doors, "service", self._pass_on)
+        self._listener = Listener(around.doors, "service", self._pass_on)
         Endpoint(self._listener.address, around.doors.secret, os.getpid(), __version__).publish(around.layout)
 
     async def run(self) -> None:

@@ -48,6 +48,7 @@ from axiowl.store.views import agent_row
 from axiowl.transports.bus import Port
 from axiowl.transports.channel import Call
 from axiowl.transports.dispatch import HANDED_ON, handles
+from axiowl.transports.eager import in_a_task
 
 
 class Pipeline(Actor):
@@ -60,11 +61,12 @@ class Pipeline(Actor):
         self._relaying = Relaying(around, port, self._turns)
         self.parts = Sessions(port), self._relaying
 
-    @handles(Send)
+    @handles(Send, eager=True)
     async def send(self, request: Send, call: Call) -> object:
         if request.relayed:
             node_id = request.relayed.node_id
             self._relaying.require_own_id(node_id, request.message_id)
+            await in_a_task()
             # If a cut link dropped this one, the next would overtake it.
             with anyio.CancelScope(shield=True):
                 asker = self._relaying.asker(node_id, request.reply_to)

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import anyio
-import zmq
 
 from axiowl.actors.actor import Surroundings
 from axiowl.actors.supervisor import Supervisor
@@ -38,10 +37,8 @@ def surroundings(layout: Layout, starter_env: dict[str, str]) -> Iterator[Surrou
         folder = socket_folder(layout.runtime) if HAS_IPC and settings.endpoint == "auto" else ""
         if folder not in ("", layout.runtime):
             stack.callback(shutil.rmtree, folder, ignore_errors=True)
-        context = zmq.Context()
-        stack.callback(context.destroy)
         stack.callback(_withdraw_endpoint, layout)
-        yield Surroundings(layout, settings, Doors(folder, os.urandom(32).hex()), context, reader, writer, starter_env)
+        yield Surroundings(layout, settings, Doors(folder, os.urandom(32).hex()), reader, writer, starter_env)
 
 
 def _own_endpoint(layout: Layout) -> Endpoint | None:

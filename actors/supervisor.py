@@ -44,7 +44,7 @@ class Supervisor:
         self._around = around
         self._actors = [_Supervised(kind) for kind in actors]
         ops = {kind.name: [op for part in (kind, *kind.part_types) for op in handlers_of(part)] for kind in actors}
-        self._bus = Bus(around.zmq, {"supervisor": handlers_of(Supervisor), **ops})
+        self._bus = Bus({"supervisor": handlers_of(Supervisor), **ops})
         self._port = Port(self._bus, "supervisor")
         self.stopping = anyio.Event()
 

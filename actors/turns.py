@@ -4,6 +4,9 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
 import anyio
+import anyio.lowlevel
+
+from axiowl.transports.eager import in_a_task
 
 
 class Turn:
@@ -14,7 +17,9 @@ class Turn:
     async def wait(self) -> None:
         if next(iter(self._line)) is not self:
             self.has_come = anyio.Event()
+            await in_a_task()
             await self.has_come.wait()
+            await anyio.lowlevel.checkpoint_if_cancelled()  # perhaps together with the one before it
 
 
 class Turns:

@@ -12,17 +12,17 @@ from msgspec import Raw
 from axiowl.core.calls import Request
 from axiowl.transports.channel import Call, Channel, Dispatch, OnAnswer
 from axiowl.transports.dispatch import refuse_unknown
-from axiowl.transports.zsocket import NOBLOCK, ZSocket
 
 R = TypeVar("R")
 _BURST = 256
+_NOBLOCK = int(zmq.NOBLOCK)  # the enum costs as much as the call that it is passed to
 
 
 class Mailbox:
     """It outlives its actor, so what is sent during a restart waits."""
 
     def __init__(self, context: "zmq.Context[zmq.Socket[bytes]]", name: str) -> None:
-        self.pull, self.push = ZSocket(context, zmq.PULL).raw, ZSocket(context, zmq.PUSH).raw
+        self.pull, self.push = context.socket(zmq.PULL), context.socket(zmq.PUSH)
         self.pull.set(zmq.RCVHWM, 0)
         self.pull.bind(f"inproc://{name}")
         self.push.set(zmq.SNDHWM, 0)
@@ -32,7 +32,7 @@ class Mailbox:
 
     def take(self) -> bytes:
         self.unread -= 1
-        return self.pull.recv(NOBLOCK)
+        return self.pull.recv(_NOBLOCK)
 
 
 class Bus:
@@ -41,14 +41,15 @@ class Bus:
     Waking a task for each hop would cost more than the actors' own work.
     """
 
-    def __init__(self, context: "zmq.Context[zmq.Socket[bytes]]", ops_by_actor: Mapping[str, Iterable[str]]) -> None:
+    def __init__(self, ops_by_actor: Mapping[str, Iterable[str]]) -> None:
+        self._context = zmq.Context(io_threads=0)
         self.names = list(ops_by_actor)
         self.owners = {op: index for index, ops in enumerate(ops_by_actor.values()) for op in ops}
-        self.mailboxes = [Mailbox(context, name) for name in self.names]
+        self.mailboxes = [Mailbox(self._context, name) for name in self.names]
         self._asleep: anyio.Event | None = None
 
     def post(self, mailbox: Mailbox, sender: bytes, frame: bytes) -> None:
-        mailbox.push.send(sender + frame, NOBLOCK)
+        mailbox.push.send(sender + frame, _NOBLOCK)
         mailbox.unread += 1
         self.stir()
 
@@ -75,9 +76,7 @@ class Bus:
                 await asleep.wait()
 
     def close(self) -> None:
-        for mailbox in self.mailboxes:
-            mailbox.push.close()
-            mailbox.pull.close()
+        self._context.destroy(linger=0)
 
 
 class Port:

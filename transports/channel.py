@@ -5,12 +5,12 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
-import anyio
 import msgspec
 from msgspec import Raw
 
 from axiowl.core.calls import Request
 from axiowl.core.errors import AxiOwlError, BadRequest, Interrupted, error_from
+from axiowl.transports.eager import Answered
 from axiowl.transports.wire import CALL, CANCEL, DONE, ERROR, ITEM, TELL
 
 R = TypeVar("R")
@@ -144,7 +144,7 @@ class Channel:
             call.on_cancel = cancel
 
     async def ask(self, request: Request[R], on_item: Callable[[Raw], None] | None = None) -> R:
-        answered = anyio.Event()
+        answered = Answered()
         last: list[tuple[int, str, Raw]] = []
 
         def on_answer(kind: int, code: str, payload: Raw) -> None:
@@ -156,7 +156,7 @@ class Channel:
 
         cancel = self.start(request.op, request, on_answer)
         try:
-            await answered.wait()
+            await answered
         finally:
             cancel()
         result: R = outcome(*last[0], request.reply_type)
@@ -175,7 +175,10 @@ class Channel:
         """This end is going: fail the other end's calls with `Interrupted`, and cancel ours."""
         self._closed_because = reason
         for call in list(self._calls.values()):
+            on_cancel = call.on_cancel
             call.fail(Interrupted(reason))
+            if on_cancel:
+                on_cancel()
         for call_id in self._asked:
             self._send(_encode((CANCEL, call_id, "", None)))
         self._asked = {}

@@ -6,13 +6,13 @@ import traceback
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, TypeVar
 
-import anyio
 from anyio.abc import TaskGroup
 from msgspec import Raw
 
 from axiowl.core.calls import Request
 from axiowl.core.errors import AxiOwlError, BadRequest
 from axiowl.transports.channel import Call, Dispatch, decode
+from axiowl.transports.eager import Eager, in_a_task
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -24,19 +24,20 @@ class _Handler(NamedTuple):
     method: str
     is_async: bool
     takes_call: bool
+    is_eager: bool
 
 
-def handles(request_type: type[Request[Any]]) -> Callable[[F], F]:
+def handles(request_type: type[Request[Any]], *, eager: bool = False) -> Callable[[F], F]:
     """Mark a method as the handler of a request.
 
     What it returns or raises is the answer. It may take the `Call` as a second argument, to stream items;
     a plain function that does so ends the call itself, whenever it likes. A coroutine runs as a task,
-    which is cancelled with its call.
+    which is cancelled with its call. An `eager` one starts at once, and has no task until it asks for one.
     """
 
     def mark(method: F) -> F:
         takes_call = len(inspect.signature(method).parameters) > 2
-        handler = _Handler(request_type, method.__name__, inspect.iscoroutinefunction(method), takes_call)
+        handler = _Handler(request_type, method.__name__, inspect.iscoroutinefunction(method), takes_call, eager)
         setattr(method, "handler", handler)  # noqa: B010
         return method
 
@@ -84,9 +85,9 @@ class Dispatcher:
             request = decode(payload, handler.request_type)
             arguments = (request, call) if handler.takes_call else (request,)
             if handler.is_async:
-                scope = anyio.CancelScope()
-                call.on_cancel = scope.cancel
-                self._tasks.start_soon(self._run, scope, method, arguments, call, name=op)
+                running = Eager(self._tasks, self._run(handler, method, arguments, call))
+                call.on_cancel = running.cancel
+                running.step()
             elif handler.takes_call:
                 method(*arguments)
             else:
@@ -96,18 +97,19 @@ class Dispatcher:
 
     @staticmethod
     async def _run(
-        scope: anyio.CancelScope,
+        handler: _Handler,
         method: Callable[..., Awaitable[object]],
         arguments: tuple[Any, ...],
         call: Call,
     ) -> None:
-        with scope:
-            try:
-                result = await method(*arguments)
-                if result is not HANDED_ON:
-                    call.done(result)
-            except Exception as error:
-                call.fail(as_answer(error))
+        try:
+            if not handler.is_eager:
+                await in_a_task()
+            result = await method(*arguments)
+            if result is not HANDED_ON:
+                call.done(result)
+        except Exception as error:
+            call.fail(as_answer(error))
 
 
 # Returned by a coroutine handler that has passed its call on with `Channel.forward`.

@@ -73,6 +73,10 @@ class Connection:
         except OSError:
             pass
 
+    def detach(self) -> int:
+        """The descriptor, for another to carry on with. Only before the first call."""
+        return self._socket.detach()
+
     def close(self) -> None:
         self._socket.close()
 

@@ -1,4 +1,4 @@
-"""The listening side of ZMTP 3, ZeroMQ's wire protocol, with no I/O. To its peers it is a ROUTER."""
+"""Reading ZMTP 3, ZeroMQ's wire protocol, with no I/O."""
 
 from axiowl.transports.thin import COMMAND, GREETING, LONG
 
@@ -12,11 +12,11 @@ class Violation(Exception):
 class Unframer:
     """Is fed a connection's bytes, and gives back its messages. It judges a frame by its header."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, was_greeted: bool = False) -> None:
         self._buffer = bytearray()
-        self._was_greeted = False
+        self._was_greeted = was_greeted
 
-    def feed(self, chunk: bytes) -> None:
+    def feed(self, chunk: bytes | memoryview) -> None:
         self._buffer += chunk
 
     def next(self, limit: int) -> bytes | None:

@@ -10,7 +10,6 @@ from typing import Any
 
 import anyio
 import pytest
-import zmq
 
 from axiowl.core.calls import Request
 from axiowl.core.errors import AxiOwlError, BadRequest, Interrupted
@@ -93,24 +92,23 @@ def host(sandbox, layout):
 @asynccontextmanager
 async def service(sandbox, layout, *, tcp=False, published_secret="secret"):
     doors = Doors("" if tcp else str(sandbox.home), "secret")
-    with zmq.Context() as context:
-        async with anyio.create_task_group() as tasks:
-            edge = BridgedEdge(SimpleNamespace(tasks=tasks))
-            inner = Listener(context, doors, "demo", Dispatcher(tasks, edge))
+    async with anyio.create_task_group() as tasks:
+        edge = BridgedEdge(SimpleNamespace(tasks=tasks))
+        inner = Listener(doors, "demo", Dispatcher(tasks, edge))
 
-            class Supervisor:
-                @handles(Attach)
-                def attach(self, request):
-                    assert request.child == "demo"
-                    return inner.address
+        class Supervisor:
+            @handles(Attach)
+            def attach(self, request):
+                assert request.child == "demo"
+                return inner.address
 
-            outer = Listener(context, doors, "service", Dispatcher(tasks, Supervisor()))
-            tasks.start_soon(inner.serve)
-            tasks.start_soon(outer.serve)
-            Path(layout.runtime).mkdir(parents=True, exist_ok=True)
-            Endpoint(outer.address, published_secret, 1, "1").publish(layout)
-            yield edge
-            tasks.cancel_scope.cancel()
+        outer = Listener(doors, "service", Dispatcher(tasks, Supervisor()))
+        tasks.start_soon(inner.serve)
+        tasks.start_soon(outer.serve)
+        Path(layout.runtime).mkdir(parents=True, exist_ok=True)
+        Endpoint(outer.address, published_secret, 1, "1").publish(layout)
+        yield edge
+        tasks.cancel_scope.cancel()
 
 
 async def holder(edge, session="one"):
