@@ -17,6 +17,7 @@ from axiowl.transports.dispatch import handles
 
 _REMEMBERED = 4096
 _AGENTS = ""  # in place of a message id
+_GATHER_SECONDS = 0.005  # the mail goes first, and under load one write serves many messages
 
 
 class _StageRecord(msgspec.Struct, gc=False):
@@ -40,18 +41,20 @@ class Evidence(Actor):
         layout, settings = around.layout, around.settings
         paths = layout.delivery_log, layout.events_log, layout.create_log
         self._logs = [Log(path, int(settings.log_megabytes * 1e6), settings.log_files) for path in paths]
-        self._unwritten: tuple[list[object], ...] = [], [], []
+        self._unwritten: list[tuple[Trail, float]] = []  # each with when it came
         self._encoder = msgspec.json.Encoder()
         self._errors: dict[Log, str] = {}
         self._recent: deque[str] = deque(maxlen=_REMEMBERED)
         self._cursor = time.time_ns()  # never one that an earlier service gave out
-        self._news = anyio.Event()
+        self._news, self._written = anyio.Event(), anyio.Event()
 
     async def run(self) -> None:
         while True:
-            self._write()
             await self._news.wait()
-            self._news = anyio.Event()
+            await anyio.sleep(_GATHER_SECONDS)
+            self._write()
+            self._written.set()
+            self._news, self._written = anyio.Event(), anyio.Event()
 
     def stop(self) -> None:
         self.port.drain()
@@ -61,17 +64,7 @@ class Evidence(Actor):
 
     @handles(Trail)
     def record(self, trail: Trail) -> None:
-        now = datetime.now(UTC)
-        stages, events, creations = self._unwritten
-        about = trail.message_id, trail.run_id, trail.provider, trail.target, trail.session_id, trail.node_id
-        for stage in trail.stages:
-            moment = datetime.fromtimestamp(stage.at, UTC) if stage.at else now
-            record = _StageRecord(moment, *about, stage.name, "ok" if stage.ok else "error", stage.detail)
-            (creations if trail.is_create else stages).append(record)
-        ids = {"message_id": trail.message_id, "run_id": trail.run_id} if trail.message_id else {}
-        for event in trail.events:
-            moment = datetime.fromtimestamp(event.at, UTC) if event.at else now
-            events.append({"event_type": event.event_type, "created_at": moment, **ids, **event.fields})
+        self._unwritten.append((trail, time.time()))
         self._happened(trail.message_id)
 
     @handles(AgentsChanged)
@@ -85,7 +78,7 @@ class Evidence(Actor):
     @handles(AwaitActivity)
     async def await_activity(self, request: AwaitActivity) -> Activity:
         while request.cursor == self._cursor:
-            await self._news.wait()
+            await self._written.wait()
         self._write()
         missed = self._cursor - request.cursor
         if not 0 < missed <= len(self._recent):
@@ -99,11 +92,28 @@ class Evidence(Actor):
         self._news.set()
 
     def _write(self) -> None:
-        for log, records in zip(self._logs, self._unwritten, strict=True):
+        unwritten, self._unwritten = self._unwritten, []
+        for log, records in zip(self._logs, _records_by_log(unwritten), strict=True):
             if records:
                 try:
                     log.append(self._encoder.encode_lines(records))
                     self._errors.pop(log, None)
                 except OSError as error:  # the store is the promise; a log must not stop the mail
                     self._errors[log] = f"cannot write the logs: {error}; free some disk space or make them writable"
-                records.clear()
+
+
+def _records_by_log(trails: list[tuple[Trail, float]]) -> tuple[list[object], ...]:
+    logs: tuple[list[object], ...] = [], [], []
+    stages, events, creations = logs
+    for trail, came_at in trails:
+        now = datetime.fromtimestamp(came_at, UTC)
+        about = trail.message_id, trail.run_id, trail.provider, trail.target, trail.session_id, trail.node_id
+        for stage in trail.stages:
+            moment = datetime.fromtimestamp(stage.at, UTC) if stage.at else now
+            record = _StageRecord(moment, *about, stage.name, "ok" if stage.ok else "error", stage.detail)
+            (creations if trail.is_create else stages).append(record)
+        ids = {"message_id": trail.message_id, "run_id": trail.run_id} if trail.message_id else {}
+        for event in trail.events:
+            moment = datetime.fromtimestamp(event.at, UTC) if event.at else now
+            events.append({"event_type": event.event_type, "created_at": moment, **ids, **event.fields})
+    return logs

@@ -51,9 +51,7 @@ class Supervisor:
     async def run(self, *, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
         try:
             async with anyio.create_task_group() as tasks:
-                self._port.dispatch = Dispatcher(tasks, self)
-                tasks.start_soon(self._bus.run)
-                tasks.start_soon(self._port.serve)
+                tasks.start_soon(self._port.serve, Dispatcher(tasks, self))
                 tasks.start_soon(self._around.writer.run)
                 await self._start_then_stop(tasks, task_status)
                 tasks.cancel_scope.cancel()
@@ -87,8 +85,7 @@ class Supervisor:
             try:
                 async with anyio.create_task_group() as tasks:
                     instance = actor.kind(self._around, port, tasks)
-                    port.dispatch = Dispatcher(tasks, instance, *instance.parts)
-                    tasks.start_soon(port.serve)
+                    tasks.start_soon(port.serve, Dispatcher(tasks, instance, *instance.parts))
                     tasks.start_soon(instance.run)
                     actor.is_running = True
                     if not has_started:

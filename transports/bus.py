@@ -28,15 +28,11 @@ class Mailbox:
         self.push.set(zmq.SNDHWM, 0)
         self.push.connect(f"inproc://{name}")
         self.unread = 0
-        self.reader: Callable[[], None] | None = None
-
-    def take(self) -> bytes:
-        self.unread -= 1
-        return self.pull.recv(_NOBLOCK)
+        self.reader: Port | None = None
 
 
 class Bus:
-    """Every sender is in this thread, so one task can empty all mailboxes without watching a descriptor.
+    """Every sender is in this thread, so one callback can empty all mailboxes without watching a descriptor.
 
     Waking a task for each hop would cost more than the actors' own work.
     """
@@ -46,7 +42,9 @@ class Bus:
         self.names = list(ops_by_actor)
         self.owners = {op: index for index, ops in enumerate(ops_by_actor.values()) for op in ops}
         self.mailboxes = [Mailbox(self._context, name) for name in self.names]
-        self._asleep: anyio.Event | None = None
+        loop: Any = anyio.lowlevel.current_token().native_token
+        self._call_soon = getattr(loop, "call_soon", None) or loop.run_sync_soon  # asyncio's, or trio's
+        self._is_stirred = False
 
     def post(self, mailbox: Mailbox, sender: bytes, frame: bytes) -> None:
         mailbox.push.send(sender + frame, _NOBLOCK)
@@ -54,26 +52,22 @@ class Bus:
         self.stir()
 
     def stir(self) -> None:
-        if asleep := self._asleep:
-            self._asleep = None
-            asleep.set()
+        if not self._is_stirred:
+            self._is_stirred = True
+            self._call_soon(self._hand_out)
 
-    async def run(self) -> NoReturn:
-        # The last actors face the clients, and their answers should leave before the logs are written.
-        mailboxes = self.mailboxes[::-1]
-        while True:
-            handled, before = 0, -1
-            while before < handled < _BURST:
-                before = handled
-                for mailbox in mailboxes:
-                    if mailbox.unread and mailbox.reader:
-                        mailbox.reader()
-                        handled += 1
-            if handled > before:
-                await anyio.lowlevel.checkpoint()
-            else:
-                self._asleep = asleep = anyio.Event()
-                await asleep.wait()
+    def _hand_out(self) -> None:
+        handled, before = 0, -1
+        while before < handled < _BURST:
+            before = handled
+            # The last actors face the clients, and their answers should leave first.
+            for mailbox in reversed(self.mailboxes):
+                if mailbox.unread and mailbox.reader:
+                    mailbox.reader.read_one()
+                    handled += 1
+        self._is_stirred = False
+        if handled > before:
+            self.stir()
 
     def close(self) -> None:
         self._context.destroy(linger=0)
@@ -84,62 +78,58 @@ class Port:
 
     def __init__(self, bus: Bus, name: str) -> None:
         index = bus.names.index(name)
-        self._bus, self._owners, self._mailbox = bus, bus.owners, bus.mailboxes[index]
-        self.dispatch: Dispatch = refuse_unknown
+        self._bus, self._mailbox = bus, bus.mailboxes[index]
         self._channels = [
-            Channel(partial(bus.post, mailbox, bytes([index])), lambda op, raw, call: self.dispatch(op, raw, call))
-            for mailbox in bus.mailboxes
+            Channel(partial(bus.post, mailbox, bytes([index])), refuse_unknown) for mailbox in bus.mailboxes
         ]
-
-    def _to(self, op: str) -> Channel:
-        return self._channels[self._owners[op]]
+        self._by_op = {op: self._channels[owner] for op, owner in bus.owners.items()}
+        self._crashed = anyio.Event()
+        self._error: Exception
 
     def ask(self, request: Request[R], on_item: Callable[[Raw], None] | None = None) -> Coroutine[Any, Any, R]:
-        return self._to(request.op).ask(request, on_item)
+        return self._by_op[request.op].ask(request, on_item)
 
     def tell(self, request: Request[Any]) -> None:
-        self._to(request.op).tell(request)
+        self._by_op[request.op].tell(request)
 
     def start(self, request: Request[Any], on_answer: OnAnswer) -> Callable[[], None]:
-        return self._to(request.op).start(request.op, request, on_answer)
+        return self._by_op[request.op].start(request.op, request, on_answer)
 
     def hand_on(self, request: Request[Any], call: Call) -> None:
         self.forward(request.op, request, call)
 
     def forward(self, op: str, payload: object, call: Call) -> None:
-        if op in self._owners:
-            self._to(op).forward(op, payload, call)
+        if op in self._by_op:
+            self._by_op[op].forward(op, payload, call)
         else:
             refuse_unknown(op, Raw(), call)
 
-    async def serve(self) -> NoReturn:
+    async def serve(self, dispatch: Dispatch) -> NoReturn:
         """Raises what handling a message raised, so that it is this actor that crashes."""
-        crashed, errors = anyio.Event(), []
-
-        def read() -> None:
-            try:
-                self._receive()
-            except Exception as error:
-                self._mailbox.reader = None
-                errors.append(error)
-                crashed.set()
-
-        self._mailbox.reader = read
+        for channel in self._channels:
+            channel.dispatch = dispatch
+        self._mailbox.reader = self
         self._bus.stir()
         try:
-            await crashed.wait()
+            await self._crashed.wait()
         finally:
             self._mailbox.reader = None
-        raise errors[0]
+        raise self._error
+
+    def read_one(self) -> None:
+        mailbox = self._mailbox
+        mailbox.unread -= 1
+        frame = mailbox.pull.recv(_NOBLOCK)
+        try:
+            self._channels[frame[0]].feed(memoryview(frame)[1:])
+        except Exception as error:
+            mailbox.reader, self._error = None, error
+            self._crashed.set()
 
     def drain(self) -> None:
         while self._mailbox.unread:
-            self._receive()
+            self.read_one()
 
     def abandon(self, reason: str) -> None:
         for channel in self._channels:
             channel.abandon(reason)
-
-    def _receive(self) -> None:
-        frame = self._mailbox.take()
-        self._channels[frame[0]].feed(memoryview(frame)[1:])

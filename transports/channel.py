@@ -79,7 +79,7 @@ class Call:
 
 class Channel:
     def __init__(self, send: Callable[[bytes], None], dispatch: Dispatch) -> None:
-        self._send, self._dispatch = send, dispatch
+        self._send, self.dispatch = send, dispatch
         self._calls: dict[int, Call] = {}
         self._asked: dict[int, OnAnswer] = {}
         self._closed_because: str | None = None
@@ -99,7 +99,7 @@ class Channel:
             self.refuse(BadRequest(f"malformed frame: {error}"))
             return
         if kind == TELL:
-            self._dispatch(op, payload, Call(self, 0))
+            self.dispatch(op, payload, Call(self, 0))
         elif kind == CALL:
             if call_id in self._calls or len(self._calls) >= MAX_OPEN_CALLS:
                 self.refuse(BadRequest("too many open calls, or a call id in use; wait for answers first"))
@@ -107,7 +107,7 @@ class Channel:
             call = Call(self, call_id)
             if call.is_open:
                 self._calls[call_id] = call
-            self._dispatch(op, payload, call)
+            self.dispatch(op, payload, call)
         elif kind == CANCEL:
             if cancelled := self._calls.pop(call_id, None):
                 cancelled._cancel()

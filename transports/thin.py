@@ -30,6 +30,8 @@ class Connection:
     def __init__(self, address: str, secret: str) -> None:
         self._socket = connect(address, _HANDSHAKE_SECONDS)
         self._buffer = bytearray()
+        # A name from a command line or an environment may hold bytes that are not text.
+        self._pack = msgpack.Packer(unicode_errors="replace").pack
         try:
             self._socket.sendall(GREETING + _READY)
             if not self._read(len(GREETING)).startswith(GREETING[:1]):
@@ -53,8 +55,7 @@ class Connection:
         self._socket.settimeout(seconds)
 
     def send(self, kind: int, call_id: int, op: str, payload: object) -> None:
-        # A name from a command line or an environment may hold bytes that are not text.
-        frame = msgpack.packb((kind, call_id, op, payload), unicode_errors="replace")
+        frame = self._pack((kind, call_id, op, payload))
         if len(frame) > FRAME_BYTES:
             raise BadRequest(f"the request has {len(frame):,} bytes, over the limit of {FRAME_BYTES:,}; send less")
         self._write_frame(frame)

@@ -12,7 +12,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from axiowl.actors.delivery.lanes import Lanes
-from axiowl.actors.delivery.ledger import Ledger
+from axiowl.actors.delivery.ledger import HANDED_OFF, Ledger
 from axiowl.actors.delivery.requests import DeliverBehind
 from axiowl.actors.messages import Deliver, Event, to_child
 from axiowl.core.agents import MAILBOX
@@ -72,8 +72,7 @@ class Attempts:
         if not message or message.phase not in ("attempting", "watching") or message_id in self._calls:
             return
         if message.attempts == 1 and not is_recovery and message.method != TOOL_RESULT:
-            stages = [Stage("delivery_worker_handoff_started"), Stage("provider_write_started")]
-            self._ledger.log(message, stages, [Event("delivery_handoff_started", {"provider": message.provider})])
+            self._ledger.log(message, HANDED_OFF, [Event("delivery_handoff_started", {"provider": message.provider})])
         provider = BY_EDGE.get(message.provider)
         if provider is None:
             advice = f"add the agent again with one of: {', '.join(EDGE_NAMES)}"
@@ -175,8 +174,7 @@ class Attempts:
         if was_returned and message.provider != MAILBOX:
             chain = self._ledger.set_chain(message.target_id, Chain(message.hops, message.attempted_at))
             self._ledger.writer.insist([chain])
-            stages = [Stage("delivery_worker_handoff_started"), Stage("provider_write_started")]
-            self._ledger.log(message, [*stages, Stage("provider_handoff_started_unverified", message.evidence)], [])
+            self._ledger.log(message, [*HANDED_OFF, Stage("provider_handoff_started_unverified", message.evidence)], [])
             self._call_edge(message.message_id)
         elif not was_returned and message.provider == MAILBOX:
             unread = replace(message, unread=True, method=MAILBOX)

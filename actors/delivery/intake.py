@@ -19,10 +19,6 @@ from axiowl.store import messages as table
 from axiowl.transports.channel import Call
 from axiowl.transports.dispatch import as_answer, handles
 
-_ACCEPTED = {
-    "delivery_receipt": "axiowl_only",
-    "receipt_boundary": "after_target_resolution_before_delivery_worker_or_provider",
-}
 _MCP_BOUNDARY = "mcp_tool_call_reached_axiowl_and_cli_returned_to_host"
 
 
@@ -64,9 +60,8 @@ class Intake:
         )
 
     def _accepted_before(self, message: Message) -> Message | None:
-        earlier = self._ledger.get(message.message_id)
-        if earlier and earlier.state != "rejected":
-            return earlier
+        if table.was_accepted(self._ledger.reader, message.message_id):
+            return self._ledger.get(message.message_id)
         if message.idempotency_key and message.sender_id:
             earlier = table.by_key(self._ledger.reader, message.sender_id, message.idempotency_key)
             return earlier and self._ledger.open.get(earlier.message_id, earlier)
@@ -96,7 +91,7 @@ class Intake:
     def _tell_rejected(self, request: Admit, call: Call) -> None:
         message = request.message
         fields = {"reason": message.error, "target": message.target_name, "sender": message.sender_name}
-        self._log(request, message, Event("send_rejected", fields))
+        self._ledger.log(message, request.stages, _events(request, message, Event("send_rejected", fields)))
         call.done(Receipt.of(message))
 
     def _accept(self, request: Admit, message: Message, call: Call) -> None:
@@ -116,11 +111,7 @@ class Intake:
                     claimant.claims_reply = True
                 self._tell_rejected(_refused(request, str(error)), call)
                 return
-            fields = {**_ACCEPTED, "target": message.target_name, "sender": message.sender_name}
-            fields |= {"provider": message.provider, "body_sha256": message.body_sha256}
-            self._log(
-                request, message, Event("message_accepted_by_axiowl", {**fields, "body_bytes": message.body_bytes})
-            )
+            self._ledger.log_accepted(saved, request.stages, _events(request, message, _accepted(message)))
             latest = self._ledger.open.get(message.message_id, saved)
             self._answer(request, latest, replace(receipt, waiting_for=self._lanes.waiting_for(latest) or None), call)
             if answered:
@@ -157,12 +148,26 @@ class Intake:
         else:
             call.done(receipt)
 
-    def _log(self, request: Admit, message: Message, outcome: Event) -> None:
-        events = [*request.events, outcome]
-        if request.mcp_call is not None:
-            fields = {**request.mcp_call, "outcome": message.state, "receipt_boundary": _MCP_BOUNDARY}
-            events.append(Event("mcp_inbound_send_receipt", fields))
-        self._ledger.log(message, request.stages, events)
+
+def _accepted(message: Message) -> Event:
+    fields = {
+        "delivery_receipt": "axiowl_only",
+        "receipt_boundary": "after_target_resolution_before_delivery_worker_or_provider",
+        "target": message.target_name,
+        "sender": message.sender_name,
+        "provider": message.provider,
+        "body_sha256": message.body_sha256,
+        "body_bytes": message.body_bytes,
+    }
+    return Event("message_accepted_by_axiowl", fields)
+
+
+def _events(request: Admit, message: Message, outcome: Event) -> list[Event]:
+    events = [*request.events, outcome]
+    if request.mcp_call is not None:
+        fields = {**request.mcp_call, "outcome": message.state, "receipt_boundary": _MCP_BOUNDARY}
+        events.append(Event("mcp_inbound_send_receipt", fields))
+    return events
 
 
 def _refused(request: Admit, reason: str) -> Admit:

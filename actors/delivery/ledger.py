@@ -23,6 +23,8 @@ from axiowl.transports.channel import Call
 from axiowl.transports.dispatch import handles
 
 _MAILBOX_EVIDENCE = "stored in the mailbox"
+HANDED_OFF = [Stage("delivery_worker_handoff_started"), Stage("provider_write_started")]
+_INTO_MAILBOX = [*HANDED_OFF, Stage("provider_write_succeeded", _MAILBOX_EVIDENCE)]
 
 
 class Ledger:
@@ -109,10 +111,6 @@ class Ledger:
             listener(message)
 
     def _after_first_commit(self, message: Message, error: StoreError | None) -> None:
-        if not error and message.provider == MAILBOX and message.state != "rejected":
-            stages = [Stage("delivery_worker_handoff_started"), Stage("provider_write_started")]
-            stages.append(Stage("provider_write_succeeded", _MAILBOX_EVIDENCE))
-            self.log(message, stages, [Event("delivery_handoff_started"), _result_event(message)])
         for listener in self.on_lost if error else self.on_changed:
             listener(self.open.get(message.message_id, message))
 
@@ -165,7 +163,7 @@ class Ledger:
 
         def written() -> None:
             self.unsaved.pop(notice.message_id, None)
-            self.log(notice, [Stage("accepted", f"notice about {failed.message_id}")], [])
+            self.log_accepted(notice, [Stage("accepted", f"notice about {failed.message_id}")], [])
             self._after_first_commit(notice, None)
 
         self.update(failed, statements, written)
@@ -174,6 +172,14 @@ class Ledger:
     @handles(FollowStages)
     def follow_stages(self, _: FollowStages, call: Call) -> None:
         self._stage_follower = call
+
+    def log_accepted(self, message: Message, stages: list[Stage], events: list[Event]) -> None:
+        if message.provider == MAILBOX:
+            stages, events = (
+                stages + _INTO_MAILBOX,
+                [*events, Event("delivery_handoff_started"), _result_event(message)],
+            )
+        self.log(message, stages, events)
 
     def log(self, message: Message, stages: list[Stage], events: list[Event]) -> None:
         if stages and self._stage_follower and message.sender_node_id not in ("", LOCAL):

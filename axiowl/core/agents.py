@@ -1,6 +1,7 @@
 """Who can send and receive: sessions as providers report them, and the registry's rows."""
 
 import re
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -73,8 +74,7 @@ class Agent(Struct, frozen=True, array_like=True, gc=False):
         """Unique and lasting: only the id after the colon is looked up, so it outlives a rename."""
         if self.agent_id == ME:
             return ME
-        slug = "-".join(_WORD.findall(self.display_name.lower()))[:32].rstrip("-") or "agent"
-        return f"{slug}:{self.agent_id}" + ("" if self.node_id == LOCAL else f"@{self.node_id}")
+        return f"{_slug(self.display_name)}:{self.agent_id}" + ("" if self.node_id == LOCAL else f"@{self.node_id}")
 
     @property
     def reachable(self) -> bool:
@@ -94,3 +94,8 @@ class Node(Struct, frozen=True):
 
 
 _WORD = re.compile(r"\w+")
+
+
+@lru_cache(256)
+def _slug(name: str) -> str:
+    return "-".join(_WORD.findall(name.lower()))[:32].rstrip("-") or "agent"

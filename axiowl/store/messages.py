@@ -28,6 +28,10 @@ def by_id(reader: Reader, message_id: str) -> Message | None:
     return next(iter(select(reader, "WHERE message_id = ?", message_id)), None)
 
 
+def was_accepted(reader: Reader, message_id: str) -> bool:
+    return bool(reader.rows("SELECT 1 FROM messages WHERE message_id = ? AND state != 'rejected'", message_id))
+
+
 def by_key(reader: Reader, sender_id: str, key: str) -> Message | None:
     clause = "WHERE sender_id = ? AND idempotency_key = ? AND idempotency_key != ''"
     return next(iter(select(reader, clause, sender_id, key)), None)

@@ -15,7 +15,6 @@ from axiowl.store.database import Statement, open_for_writing, store_error
 
 Then = Callable[[StoreError | None], None]
 _RETRY_SECONDS = 1.0
-_ALONE = 2  # one message and its attempt; with more, others have work to do meanwhile
 _QUICK_SECONDS = 0.002  # on a disk this quick, handing a commit to a thread costs more than waiting for it
 
 
@@ -88,7 +87,7 @@ class Writer:
             while unfit := self._execute(jobs):
                 jobs.remove(unfit[0])
                 self._tell(*unfit)
-            if len(jobs) <= _ALONE and self._usual_seconds < _QUICK_SECONDS:
+            if self._usual_seconds < _QUICK_SECONDS:
                 self._commit()
             else:
                 with anyio.CancelScope(shield=True):
