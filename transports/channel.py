@@ -63,6 +63,16 @@ class Call:
     def fail(self, error: AxiOwlError) -> None:
         self.answer(ERROR, error.code, str(error).encode(errors="replace").decode())
 
+    def cut_short(self, result_or_error: object) -> None:
+        """Answer in its handler's place, and cancel the handler."""
+        on_cancel = self.on_cancel
+        if isinstance(result_or_error, AxiOwlError):
+            self.fail(result_or_error)
+        else:
+            self.done(result_or_error)
+        if on_cancel:
+            on_cancel()
+
     def answer(self, kind: int, code: str, payload: object) -> None:
         if self.is_open:
             frame = _encode((kind, self._id, code, payload))
@@ -175,10 +185,7 @@ class Channel:
         """This end is going: fail the other end's calls with `Interrupted`, and cancel ours."""
         self._closed_because = reason
         for call in list(self._calls.values()):
-            on_cancel = call.on_cancel
-            call.fail(Interrupted(reason))
-            if on_cancel:
-                on_cancel()
+            call.cut_short(Interrupted(reason))
         for call_id in self._asked:
             self._send(_encode((CANCEL, call_id, "", None)))
         self._asked = {}

@@ -1,6 +1,5 @@
 """The SDK's server, with our tools."""
 
-from contextvars import ContextVar
 from typing import Any
 
 import mcp_types as types
@@ -12,12 +11,11 @@ from msgspec.structs import replace
 from axiowl import __version__
 from axiowl.core.errors import AxiOwlError
 from axiowl.core.hosts import HostCall, digest_arguments
-from axiowl.mcp.lines import Lines
+from axiowl.mcp.exchange import Origin
 from axiowl.mcp.schemas import INSTRUCTIONS, TOOLS
 from axiowl.mcp.tools import Result, ToolCall
 from axiowl.transports.channel import Channel
 
-CURRENT: ContextVar[Lines] = ContextVar("shim")
 _DECLARED = {tool["name"]: tool["inputSchema"]["properties"].keys() for tool in TOOLS}
 _CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
 
@@ -28,16 +26,14 @@ def make_server(service: Channel) -> Server[Any]:
     async def list_tools(*_: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=tools)
 
-    async def call_tool(
-        context: ServerRequestContext[Any], params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
-        lines, arguments = CURRENT.get(), params.arguments or {}
+    async def call_tool(context: ServerRequestContext[Any], params: types.CallToolRequestParams) -> Any:
+        origin, arguments = context.request, params.arguments or {}
+        assert isinstance(origin, Origin)
         try:
             if params.name not in _DECLARED:
                 raise AxiOwlError(f"there is no tool {params.name[:60]!r}; use one of: {', '.join(_DECLARED)}")
-            if (key := lines.key_of(context.request_id)) is None:
-                raise AxiOwlError("this request was cancelled, or its id is in use; call again with a new id")
-            call = ToolCall(service, lines, key, _host_call(lines, context, params.name, arguments), arguments)
+            host = _host_call(origin.exchange.host, context, params.name, arguments)
+            call = ToolCall(service, origin.exchange, origin.key, host, arguments)
             result: Result = await getattr(call, params.name.removeprefix("axiowl_"))()
         except msgspec.ValidationError as error:
             result = _error(
@@ -45,8 +41,14 @@ def make_server(service: Channel) -> Server[Any]:
             )
         except AxiOwlError as error:
             result = _error(str(error))
-        content = [types.TextContent(type="text", text=result.text)]
-        return types.CallToolResult(content=list(content), structured_content=result.data, is_error=result.is_error)
+        # Not a model, which the SDK would only turn into this before it checks it.
+        content = [{"type": "text", "text": result.text}]
+        return {
+            "content": content,
+            "structuredContent": result.data,
+            "isError": result.is_error,
+            "resultType": "complete",
+        }
 
     server = Server(
         "axiowl", version=__version__, instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
@@ -59,12 +61,12 @@ def _error(text: str) -> Result:
     return Result(text, {"error": text}, is_error=True)
 
 
-def _host_call(lines: Lines, context: ServerRequestContext[Any], tool: str, arguments: dict[str, Any]) -> HostCall:
-    if lines.host.mailbox:
-        return replace(lines.host, client_name=_client_name(context), request_id=str(context.request_id), tool=tool)
+def _host_call(shim: HostCall, context: ServerRequestContext[Any], tool: str, arguments: dict[str, Any]) -> HostCall:
+    if shim.mailbox:
+        return replace(shim, client_name=_client_name(context), request_id=str(context.request_id), tool=tool)
     declared = {name: value for name, value in arguments.items() if name in _DECLARED[tool]}
     return replace(
-        lines.host,
+        shim,
         client_name=_client_name(context),
         meta=dict((context.params or {}).get("_meta") or {}),
         request_id=str(context.request_id),

@@ -18,7 +18,7 @@ from axiowl.system.paths import Layout
 from axiowl.transports.starter import connect_or_start
 from axiowl.transports.thin import Connection
 from axiowl.transports.value_count import JSON_VALUES, json_has_too_many
-from axiowl.transports.wire import CALL, DONE, ERROR, ITEM, TELL
+from axiowl.transports.wire import CALL, DONE, ERROR, TELL
 
 _JOIN = 1  # the call that lasts as long as the connection; lines are numbered after it
 _GIVE_UP_SECONDS = 45.0
@@ -94,11 +94,9 @@ class Shim:
     def _print_answers(self, connection: Connection) -> None:
         while True:
             kind, number, _, payload = connection.receive()
-            if kind == ITEM:
-                self._print(payload)
-            elif kind != DONE or number == _JOIN:
+            if kind != DONE or number == _JOIN:
                 raise AxiOwlError(str(payload))
-            elif number in self._unanswered:
+            if number in self._unanswered:
                 answer, is_handshake = payload
                 self._print(answer)
                 with self._lock:

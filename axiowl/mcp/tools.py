@@ -15,7 +15,7 @@ from axiowl.core.ids import as_uuid
 from axiowl.core.messages import Letter, Receipt
 from axiowl.core.names import name_key
 from axiowl.core.requests import AgentRow, GetReceipt, ListAgents, ReadInbox, Send, WhoAmI
-from axiowl.mcp.lines import Lines
+from axiowl.mcp.exchange import Exchange
 from axiowl.mcp.schemas import (
     ASK_SECONDS,
     LONGEST_ASK_SECONDS,
@@ -25,6 +25,7 @@ from axiowl.mcp.schemas import (
     SendArguments,
 )
 from axiowl.transports.channel import Channel, decode
+from axiowl.transports.eager import in_a_task
 
 _LISTED = 40
 _ALWAYS_SHOWN = ("accepted_by_axiowl", "accepted_by_provider", "replied", "provider", "waiting_for", "error")
@@ -38,14 +39,18 @@ class Result(NamedTuple):
 
 
 class ToolCall:
-    def __init__(self, service: Channel, lines: Lines, key: str, host: HostCall, arguments: dict[str, Any]) -> None:
-        self._service, self._lines, self._key, self._host, self._arguments = service, lines, key, host, arguments
+    def __init__(
+        self, service: Channel, exchange: Exchange, key: str, host: HostCall, arguments: dict[str, Any]
+    ) -> None:
+        self._service, self._exchange = service, exchange
+        self._key, self._host, self._arguments = key, host, arguments
 
     async def send_message(self) -> Result:
         return await self._send_to_each(msgspec.convert(self._arguments, SendArguments), wait=None)
 
     async def ask(self) -> Result:
         arguments = msgspec.convert(self._arguments, AskArguments, strict=False)
+        await in_a_task()
         seconds = ASK_SECONDS if arguments.timeout_seconds is None else arguments.timeout_seconds
         return await self._send_to_each(arguments, wait=min(seconds, LONGEST_ASK_SECONDS))
 
@@ -84,6 +89,7 @@ class ToolCall:
         async def send_one(target: str) -> None:
             receipts[target] = await self._send(arguments, target, run_id, wait)
 
+        await in_a_task()
         async with anyio.create_task_group() as tasks:
             for target in targets:
                 tasks.start_soon(send_one, target)
@@ -92,7 +98,7 @@ class ToolCall:
         return Result(text, data, any(map(_went_wrong, receipts.values())))
 
     async def _send(self, arguments: SendArguments, target: str, run_id: str, wait: float | None) -> Receipt:
-        is_waiting = wait is not None and self._lines.has_input
+        is_waiting = wait is not None and self._exchange.has_input
         request = Send(
             to=target,
             body=arguments.body.encode(),
@@ -107,7 +113,7 @@ class ToolCall:
         if not is_waiting:
             return await self._ask(request)
         so_far: list[Raw] = []
-        with self._lines.while_input_lasts():
+        with self._exchange.while_input_lasts():
             return await self._ask(request, so_far.append)
         if so_far:
             receipt: Receipt = decode(so_far[-1], Receipt)
