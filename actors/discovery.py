@@ -1,6 +1,7 @@
 """The discovery actor: asks the edges which sessions there are, and tells the registry."""
 
 import time
+from collections.abc import Callable
 
 import anyio
 from anyio.abc import TaskGroup
@@ -15,7 +16,8 @@ from axiowl.core.requests import Discover, Discovered, ListNodes, Locate
 from axiowl.providers.spec import Provider
 from axiowl.providers.table import PROVIDERS, providers_called
 from axiowl.transports.bus import Port
-from axiowl.transports.dispatch import handles
+from axiowl.transports.dispatch import as_answer, handles
+from axiowl.transports.eager import Eager, in_a_task
 
 _PASS_SECONDS = 60.0
 
@@ -25,6 +27,7 @@ class _Pass:
         self.live_only = live_only
         self.started_at: float | None = None  # None while it waits for the pass before it
         self.done = anyio.Event()
+        self.cancel: Callable[[], None]
         self.result = Discovered(provider, True, error="its edge did not answer in time; see `axiowl status`")
 
 
@@ -57,13 +60,15 @@ class Discovery(Actor):
         providers = PROVIDERS.values() if what == "all" else [] if what == MAILBOX else providers_called(what)
         return await self.refresh(Refresh(tuple(each.name for each in providers), deadline=_PASS_SECONDS))
 
-    @handles(Refresh)
+    @handles(Refresh, eager=True)
     async def refresh(self, request: Refresh) -> list[Discovered]:
         passes = [self._pass_for(PROVIDERS[name], request) for name in request.providers]
-        with anyio.move_on_after(request.deadline):
-            for each in passes:
-                if not each.done.is_set():
-                    await each.done.wait()
+        if not all(each.done.is_set() for each in passes):
+            await in_a_task()
+            with anyio.move_on_after(request.deadline):
+                for each in passes:
+                    if not each.done.is_set():
+                        await each.done.wait()
         return [each.result for each in passes]
 
     def _pass_for(self, provider: Provider, request: Refresh) -> _Pass:
@@ -76,23 +81,30 @@ class Discovery(Actor):
         if latest and is_enough and time.monotonic() - (latest.started_at or 0) < request.max_age:
             return latest
         new = self._latest[provider.name] = _Pass(provider.name, request.live_only)
-        self.tasks.start_soon(self._run_pass, provider, new, latest)
+        running = Eager(self.tasks, self._run_pass(provider, new, latest))
+        new.cancel = running.cancel
+        running.step()
         return new
 
     async def _run_pass(self, provider: Provider, this: _Pass, before: _Pass | None) -> None:
         if before and not before.done.is_set():
-            await before.done.wait()
+            await in_a_task()
+            with anyio.move_on_after((before.started_at or 0) + _PASS_SECONDS - time.monotonic()):
+                await before.done.wait()
+            before.cancel()
         this.started_at = time.monotonic()
-        with anyio.move_on_after(_PASS_SECONDS):
-            try:
-                this.result = await self._look(provider, this.live_only)
-            except (AxiOwlError, OSError) as error:
-                this.result = Discovered(provider.name, True, error=str(error))
-        this.done.set()
+        try:
+            has_sessions = before is not None and before.result.live > 0
+            this.result = await self._look(provider, this.live_only, is_present=has_sessions and this.live_only)
+        except Exception as error:
+            reason = error if isinstance(error, OSError) else as_answer(error)
+            this.result = Discovered(provider.name, True, error=str(reason))
+        finally:
+            this.done.set()
 
-    async def _look(self, provider: Provider, live_only: bool) -> Discovered:
+    async def _look(self, provider: Provider, live_only: bool, *, is_present: bool) -> Discovered:
         if provider.is_local:
-            is_present = provider.is_present(self._places.of(provider))
+            is_present = is_present or provider.is_present(self._places.of(provider))
         else:
             is_present = bool(await self.port.ask(ListNodes()))
         if not is_present:

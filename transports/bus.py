@@ -5,13 +5,13 @@ from functools import partial
 from typing import Any, NoReturn, TypeVar
 
 import anyio
-import anyio.lowlevel
 import zmq
 from msgspec import Raw
 
 from axiowl.core.calls import Request
 from axiowl.transports.channel import Call, Channel, Dispatch, OnAnswer
 from axiowl.transports.dispatch import refuse_unknown
+from axiowl.transports.eager import scheduler
 
 R = TypeVar("R")
 _BURST = 256
@@ -42,8 +42,7 @@ class Bus:
         self.names = list(ops_by_actor)
         self.owners = {op: index for index, ops in enumerate(ops_by_actor.values()) for op in ops}
         self.mailboxes = [Mailbox(self._context, name) for name in self.names]
-        loop: Any = anyio.lowlevel.current_token().native_token
-        self._call_soon = getattr(loop, "call_soon", None) or loop.run_sync_soon  # asyncio's, or trio's
+        self._call_soon = scheduler()
         self._is_stirred = False
 
     def post(self, mailbox: Mailbox, sender: bytes, frame: bytes) -> None:

@@ -8,9 +8,17 @@ from collections.abc import Callable, Coroutine, Generator
 from typing import Any
 
 import anyio
+import anyio.lowlevel
 from anyio.abc import TaskGroup
 
 _is_eager = False  # whether the code that is running has no task
+
+
+def scheduler() -> Callable[[Callable[[], object]], object]:
+    """What makes the event loop call a function in its next round: asyncio's, or trio's."""
+    loop: Any = anyio.lowlevel.current_token().native_token
+    call_soon: Callable[[Callable[[], object]], object] = getattr(loop, "call_soon", None) or loop.run_sync_soon
+    return call_soon
 
 
 class Answered:

@@ -35,6 +35,7 @@ class Ledger:
         self.open = {each.message_id: each for each in table.select(reader, "WHERE phase != 'settled' ORDER BY seq")}
         self.unsaved: dict[str, Message] = {}  # their first commit is under way
         self.last_seq = table.last_seq(reader)
+        self._newest_body = 0, ""  # with its seq; it is usually wanted right after its commit
         self._chains: dict[str, Chain] = {}
         self.on_added: list[Callable[[Message], None]] = []  # before its commit
         self.on_changed: list[Callable[[Message], None]] = []  # also once it is first on disk
@@ -53,6 +54,8 @@ class Ledger:
         return message
 
     def body(self, message: Message) -> str:
+        if message.seq == self._newest_body[0]:
+            return self._newest_body[1]
         body = table.body_of(self.reader, message)
         if hashlib.sha256(body.encode()).hexdigest() != message.body_sha256:
             raise store_error(self.reader.path, ValueError(f"the body of message {message.message_id} has changed"))
@@ -102,6 +105,8 @@ class Ledger:
             )
             statements.append(self.set_chain(message.target_id, Chain(message.hops, message.created_at)))
         self.unsaved[message.message_id] = message
+        if body is not None:
+            self._newest_body = message.seq, body
         if message.phase != "settled":
             self.open[message.message_id] = message
         return message, table.insert(message, body) + statements

@@ -65,7 +65,7 @@ class Headless:
         self._provider, self._limit = provider, limit
 
     def running(self, session_id: str) -> Run | None:
-        return next((run for run in self._runs(f"{self._name(session_id)}-*") if run.is_running()), None)
+        return next((run for run in self._runs(f"{self._name(session_id)}-") if run.is_running()), None)
 
     async def start(
         self,
@@ -83,7 +83,7 @@ class Headless:
         try:
             if self.running(session_id):
                 raise NoRoom("an earlier headless turn of this session is still running")
-            if sum(run.is_running() for run in self._runs("*")) >= self._limit:
+            if sum(run.is_running() for run in self._runs()) >= self._limit:
                 raise NoRoom(f"{self._limit} headless turns are running already (max_headless_resumes)")
             return self._spawn(
                 self._folder / f"{self._name(session_id)}-{os.urandom(4).hex()}", command, cwd, env, stdin
@@ -93,15 +93,15 @@ class Headless:
 
     def clean_up(self) -> None:
         """For runs that ended while no edge was looking."""
-        for run in self._runs(f"{self._provider}-*"):
+        for run in self._runs(f"{self._provider}-"):
             run.clean_up()
 
     def _name(self, session_id: str) -> str:
         return f"{self._provider}-{hashlib.sha256(session_id.encode()).hexdigest()[:16]}"
 
-    def _runs(self, pattern: str) -> list[Run]:
-        runs = []
-        for path in self._folder.glob(f"{pattern}.run"):
+    def _runs(self, prefix: str = "") -> list[Run]:
+        runs, names = [], os.listdir(self._folder) if os.path.isdir(self._folder) else []
+        for path in (self._folder / name for name in names if name.startswith(prefix) and name.endswith(".run")):
             try:
                 pid, _, birth = path.read_text().partition(" ")
                 runs.append(Run(path, int(pid), birth))

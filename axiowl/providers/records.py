@@ -55,7 +55,11 @@ class Tail:
         return gained[:whole].splitlines()
 
 
+def open_database(path: Path, *, timeout: float = 1.0) -> sqlite3.Connection:
+    """A provider's SQLite file, which is never written. Raises `sqlite3.Error`."""
+    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, timeout=timeout, check_same_thread=False)
+
+
 def query(database: Path, sql: str, *values: object) -> list[Any]:
-    """Rows from a provider's SQLite file, which is never written. Raises `sqlite3.Error`."""
-    with closing(sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro", uri=True, timeout=1.0)) as connection:
+    with closing(open_database(database)) as connection:
         return connection.execute(sql, values).fetchall()

@@ -4,6 +4,8 @@ import sys
 
 import psutil
 
+from axiowl.system.process_table import entry_of
+
 # For the providers that mark an open session by a lock, file or record that nobody has seen on Windows.
 WHY_NO_RESUME = (
     "on Windows AxiOwl cannot tell whether this session is closed, so it does not resume it; open it yourself"
@@ -14,12 +16,11 @@ WHY_NO_RESUME = (
 
 def birth_of(pid: int) -> str | None:
     """A mark that tells this process from any other with the same pid; None if none runs."""
+    if not (entry := entry_of(pid)):
+        return None
     try:
-        process = psutil.Process(pid)
-        if process.status() == psutil.STATUS_ZOMBIE:
-            return None
         # Counted from boot on Linux, where the wall-clock value moves when the clock is set.
-        return f"{process.create_time() - (psutil.boot_time() if psutil.LINUX else 0):.2f}"
+        return entry.start_ticks or f"{psutil.Process(pid).create_time():.2f}"
     except (psutil.Error, ValueError, OverflowError):
         return None
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from axiowl.core.agents import Permissions, Session
 from axiowl.providers.codex.home import Home
-from axiowl.providers.records import json_object
+from axiowl.providers.records import json_object, open_database
 from axiowl.providers.resume import without_folder
 
 TERMINAL, APP = "codex_cli", "codex"
@@ -44,8 +44,7 @@ class _Index:
 
     def __init__(self, path: Path) -> None:
         self._folder, self._opened_at = path.parent, _changed_at(path.parent)
-        uri = f"{path.absolute().as_uri()}?mode=ro"
-        self._connection = sqlite3.connect(uri, uri=True, timeout=0.2, check_same_thread=False)
+        self._connection = open_database(path, timeout=0.2)
         self._connection.text_factory = lambda raw: raw.decode(errors="replace")
         self._select = ""
         self._all: tuple[object, list[Thread]] = None, []

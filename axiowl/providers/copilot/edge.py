@@ -63,13 +63,15 @@ class SetName(Request[None], frozen=True):
 class CopilotEdge(BridgedEdge):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
-        self._state = SessionState(copilot_home(host.place))
+        self._place, self._state = host.place, SessionState(copilot_home(host.place))
         self._were_live: set[str] = set()
 
     @property
     def state(self) -> SessionState:
-        if (home := copilot_home(self.host.place)) != self._state.home:
-            self._state = SessionState(home)
+        if self.host.place is not self._place:
+            self._place = self.host.place
+            if (home := copilot_home(self._place)) != self._state.home:
+                self._state = SessionState(home)
         return self._state
 
     # Sessions

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ _WORKSPACE = "workspace.yaml"
 _WORKSPACE_BYTES = 4 * 2**20  # an unnamed session is called by its first prompt
 _RECENT_BYTES = 16 * 2**20
 _SETTLED_NS = 2 * 10**9  # a younger time stamp may be shared by the next change
+_CHANGE_TIME = re.compile(rb"^updated_at: [-\d:.TZ]+$", re.MULTILINE)
 _SESSION_ID = re.compile(r"\w[\w.-]*", re.ASCII)
 
 
@@ -48,7 +50,12 @@ def _holds(folder: str, names: list[str]) -> tuple[str, ...]:
 def read_workspace(folder: str | Path) -> Workspace:
     """Raises `OSError`, or `ValueError` for a damaged file."""
     with open(os.path.join(folder, _WORKSPACE), "rb") as file:
-        content = file.read(_WORKSPACE_BYTES)
+        content = file.read(min(os.fstat(file.fileno()).st_size, _WORKSPACE_BYTES))
+    return _workspace_in(_CHANGE_TIME.sub(b"", content))
+
+
+@lru_cache(16)  # an open session's file is rewritten with every turn, and read for every send to its name
+def _workspace_in(content: bytes) -> Workspace:
     try:
         fields = yaml.load(content, yaml.CBaseLoader)
     except (yaml.YAMLError, RecursionError):

@@ -6,6 +6,7 @@ resume in between would fork it. The one trace that names both the process and t
 
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,37 +25,38 @@ class _Window:
         self.pid, self.birth, self._log = pid, birth, Tail(log, 0)
         self._shown: list[str] = []
 
-    def sessions(self, listed: set[str]) -> set[str]:
+    def sessions(self, listed: Callable[[], set[str]]) -> set[str]:
         """The one on its screen, and earlier ones that it has not struck off."""
         self._shown += [found[1].decode() for line in self._log.read() if (found := _SHOWN.match(line))]
-        return listed.intersection(self._shown).union(self._shown[-1:])
+        earlier = listed().intersection(self._shown) if len(self._shown) > 1 else set()
+        return earlier.union(self._shown[-1:])
 
 
 class Windows:
     def __init__(self, home: Path) -> None:
-        self._home = home
+        self._logs, self._list = home / "logs", home / "open-sessions-state.json"
         self._by_log: dict[str, _Window | None] = {}
 
     def listed(self) -> set[str]:
         """Copilot's own list of windows' sessions, which keeps those of a window that was hung up on."""
         try:
-            return set(json_object((self._home / "open-sessions-state.json").read_bytes()))
+            return set(json_object(self._list.read_bytes()))
         except OSError:
             return set()
 
     def open_ids(self) -> set[str]:
         try:
-            names = os.listdir(self._home / "logs")
+            names = os.listdir(self._logs)
         except OSError:
             return set()
         self._by_log = {name: self._by_log[name] if name in self._by_log else self._meet(name) for name in names}
-        listed, found = self.listed(), set()
+        found = set()
         for name, window in self._by_log.items():
             if window and not is_running(window.pid, window.birth):
                 self._by_log[name] = None
             elif window:
                 with suppress(OSError):
-                    found |= window.sessions(listed)
+                    found |= window.sessions(self.listed)
         return found
 
     def _meet(self, name: str) -> _Window | None:
@@ -63,5 +65,5 @@ class Windows:
             with suppress(psutil.Error):
                 # A process younger than the log has only been given its pid.
                 if (birth := birth_of(pid)) and psutil.Process(pid).create_time() < began + _CLOCK_SLACK_SECONDS:
-                    return _Window(pid, birth, self._home / "logs" / name)
+                    return _Window(pid, birth, self._logs / name)
         return None

@@ -2,12 +2,14 @@
 
 import re
 import sqlite3
+import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from axiowl.core.errors import AxiOwlError
 from axiowl.core.visible import OPENING
-from axiowl.providers.records import query
+from axiowl.providers.records import open_database, query
 
 _PLACEHOLDER_TITLE = re.compile(r"New session - \d{4}-\d\d-\d\dT.*")
 
@@ -53,9 +55,21 @@ class Fate(NamedTuple):
 class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._kept: sqlite3.Connection | None = None
+        self._keeper = threading.get_ident()  # other threads open their own, and hold up nobody
+
+    def keep_open(self, is_wanted: bool) -> None:
+        """Opening it takes a millisecond. Only while OpenCode runs, so that the file is not replaced meanwhile."""
+        if self._kept:
+            self._kept.close()
+        self._kept = None
+        with suppress(sqlite3.Error):
+            self._kept = open_database(self.path) if is_wanted else None
 
     def _query(self, sql: str, *values: object) -> list[Any]:
         try:
+            if threading.get_ident() == self._keeper and self._kept:
+                return self._kept.execute(sql, values).fetchall()
             return query(self.path, sql, *values)
         except sqlite3.Error as error:
             if not self.path.exists():

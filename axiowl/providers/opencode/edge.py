@@ -49,10 +49,16 @@ class OpenCodeEdge(BridgedEdge):
         super().__init__(host)
         self._watches: set[Watch] = set()
         self._were_live: set[str] = set()
+        self._pids: set[int] = set()
+        self._place, self._database = host.place, Database(database_file(host.place))
 
     @property
     def database(self) -> Database:
-        return Database(database_file(self.host.place))
+        if self.host.place is not self._place:
+            self._database.keep_open(False)
+            self._place, self._database = self.host.place, Database(database_file(self.host.place))
+            self._database.keep_open(bool(self._pids))
+        return self._database
 
     @property
     def presence(self) -> Presence:
@@ -85,6 +91,9 @@ class OpenCodeEdge(BridgedEdge):
         return sorted(found - self.presence.known_pids())
 
     async def bridge_changed(self, bridge: Bridge, before: tuple[str, ...]) -> None:
+        if (pids := {each.pid for each in self.bridges}) != self._pids:
+            self._pids = pids
+            self.database.keep_open(bool(pids))
         for watch in self._watches:
             if watch.session_id in (*before, *bridge.sessions) or not bridge.is_connected:
                 watch.stir()
