@@ -1,7 +1,7 @@
 """From an agent's send until an idle real session's model has the text: AxiOwl, the floor and hcom.
 
-The floor is the provider's own call, made directly. It and AxiOwl swap two sessions each round, so neither has
-the luckier process, and all three conversations grow by one turn a round.
+The floor is the provider's own call, made directly with the same text. It and AxiOwl swap two sessions each
+round, so neither has the luckier process, and all three conversations grow by one turn a round.
 """
 
 import queue
@@ -11,6 +11,9 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from axiowl.core.ids import new_message_id
+from axiowl.core.messages import Message
+from axiowl.core.visible import visible_body
 from axiowl.providers.claude.inbox import BURST, SECONDS_PER_MESSAGE
 from bench.figures import median, options, parts, ratio, row
 from bench.hcom import BODY, Hcom, HcomSession
@@ -88,7 +91,10 @@ class Ways:
         return milliseconds
 
     def floor(self) -> float:
-        return self.model.time_until_shown(self.sessions[1], self.sessions[1].deliver_directly)
+        session = self.sessions[1]
+        message = Message(message_id=new_message_id(), created_at=0, sender_name="sender", sender_address="sender:a")
+        before, after = visible_body(message, "\0", "axiowl_send_message").split("\0")
+        return self.model.time_until_shown(session, lambda body: session.deliver_directly(before + body + after))
 
     def hcom(self) -> float:
         return self.model.time_until_shown(self.peer, partial(self.peer.hcom.send, to=self.peer.name))

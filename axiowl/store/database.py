@@ -1,5 +1,6 @@
 """Opening the store, and reading it."""
 
+import contextlib
 import os
 import sqlite3
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from axiowl.system.files import open_private
 
 Statement = tuple[str, Sequence[object]]
 
+_LOG_BYTES = 2**22  # about where SQLite goes back to the start of its write-ahead log
 _NEXT_STEPS = {
     "SQLITE_FULL": "free some disk space and try again",
     "SQLITE_IOERR": "check that its disk has space and works, and try again",
@@ -39,7 +41,14 @@ def open_for_writing(path: str, migrations: Sequence[str] = MIGRATIONS) -> sqlit
             raise
     except (sqlite3.Error, OSError) as error:
         raise store_error(path, error) from None
+    _grow_log(f"{path}-wal")
     return connection
+
+
+def _grow_log(path: str) -> None:
+    """A sync that also lengthens the file takes about twice as long. SQLite ignores zeros after its last frame."""
+    with contextlib.suppress(OSError), open(path, "r+b", buffering=0) as log:
+        log.write(bytes(max(0, _LOG_BYTES - log.seek(0, os.SEEK_END))))
 
 
 def _migrate(connection: sqlite3.Connection, path: str, migrations: Sequence[str]) -> None:

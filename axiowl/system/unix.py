@@ -39,6 +39,15 @@ async def connect_raw(path: StrPath) -> socket.socket:
         raise
 
 
+async def send_all(connection: socket.socket, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        try:
+            rest = rest[connection.send(rest) :]
+        except BlockingIOError:
+            await anyio.wait_writable(connection)
+
+
 async def connect(path: StrPath) -> UNIXSocketStream:
     return await UNIXSocketStream.from_socket(await connect_raw(path))
 

@@ -161,7 +161,7 @@ class Courier:
         notices_to = await self._notices.address_beside(path)
         try:
             with anyio.fail_after(10):
-                stream = await unix.connect(path)
+                connection = await unix.connect_raw(path)
         except OSError as error:
             if error.errno == errno.EAFNOSUPPORT:
                 attempt.fail("AxiOwl cannot reach Claude Code's inbox on this operating system")
@@ -170,7 +170,7 @@ class Courier:
                     f"the session is open, but its inbox {path} takes no connection; restart it if this lasts"
                 )
             return
-        async with stream:
+        with connection:
             transcript = home.transcripts.find(message.session_id, holder.cwd)
             offset = size_of(Path(transcript)) if transcript else 0
             frame_id = str(uuid.uuid4())
@@ -180,7 +180,7 @@ class Courier:
                 file.write(msgspec.json.encode(posting))
             with self._watching(attempt, home, posting) as watch:
                 line = inbox.frame(frame_id, message.session_id, message.sender_name, attempt.text, notices_to)
-                await inbox.write(stream, line)
+                await inbox.write(connection, line)
                 self._conclude(watch, await watch.follow())
 
     @contextmanager

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import socket
 from contextlib import suppress
 from typing import Any
 
@@ -48,11 +49,10 @@ def too_long(sender: str, text: str) -> str:
     )
 
 
-async def write(stream: SocketStream, line: bytes) -> None:
+async def write(connection: socket.socket, line: bytes) -> None:
     """Nothing comes back on this connection, and a failed write proves nothing either way."""
-    async with stream:
-        with suppress(*_BROKEN):
-            await stream.send(line)
+    with connection, suppress(OSError):
+        await unix.send_all(connection, line)
 
 
 async def wait_until_read(inbox: str) -> None:

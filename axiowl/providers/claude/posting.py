@@ -18,7 +18,8 @@ SILENCE_SECONDS = 15.0  # Claude batches its drop notices for 5
 PATIENCE_SECONDS = 600.0
 FLUSH_SECONDS = 1.5  # Claude writes its rows about every 0.1
 HEADLESS_HOLD_SECONDS = 3.0  # a process that is starting may hold a message for a moment
-_FIRST_PAUSE = 0.02  # looking sooner would only take the processor from the turn that is starting
+_FIRST_PAUSE = 0.02
+_START_SECONDS = 0.05  # looking sooner would only take the processor from the turn that is starting
 _RECENT_BYTES = 8 * 2**20
 
 # What the edge has yet to act on. Every other outcome has been reported.
@@ -63,6 +64,8 @@ class Watch:
     async def follow(self, *, is_recovery: bool = False) -> Outcome:
         if is_recovery and (outcome := await self._catch_up()):
             return outcome
+        if not is_recovery:
+            await anyio.sleep(_START_SECONDS)
         async for _ in pauses(first=_FIRST_PAUSE):
             is_running = self.posting.holder.is_running()  # asked first: an ended process writes no more rows
             self._read_rows()

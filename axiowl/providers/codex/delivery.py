@@ -21,7 +21,7 @@ from axiowl.providers.headless import NoRoom
 from axiowl.providers.records import Tail
 
 METHOD = "thread/queue/add"
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 1.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
 _GRACE_SECONDS = 2  # for a message to show in the queue or the rollout, once no turn is starting
 _GRACE_SECONDS_ELSEWHERE = 10  # longer for a holder that cannot be asked what it is doing
 

@@ -58,7 +58,8 @@ class Watch:
 
     async def look(self, waiting_for: str = "") -> str:
         """Report what the database proves, and return it: "", "accepted" or "seen"."""
-        self._fate = await to_thread.run_sync(self._read)
+        is_a_search = not (self._prompt_id or self.expected_id)
+        self._fate = await to_thread.run_sync(self._read) if is_a_search else self._read()
         if not self._fate:
             return ""
         if self._fate.is_answered:
