@@ -86,6 +86,7 @@ class SetName(Request[AgentRow], frozen=True):
 
 class Rows(Request[list[AgentRow]], frozen=True):
     include_all: bool
+    edges: tuple[str, ...]
 
 
 class CountRows(Request[tuple[int, int]], frozen=True):

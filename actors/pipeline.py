@@ -128,7 +128,7 @@ class Pipeline(Actor):
             count, oldest = waiting[row.agent_id]
             return replace(row, waiting=count, oldest_waiting_seconds=round(max(0.0, now - oldest), 1))
 
-        rows = await self.port.ask(Rows(request.include_all))
+        rows = await self.port.ask(Rows(request.include_all, request.edges))
         return [with_mail(row) if row.agent_id in waiting else row for row in rows]
 
     @handles(Release)

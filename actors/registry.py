@@ -159,6 +159,8 @@ class Registry(Actor):
     @handles(Rows)
     def rows(self, request: Rows) -> list[AgentRow]:
         agents = [agent for agent in self._directory.rows.values() if request.include_all or agent.reachable]
+        if request.edges:
+            agents = [agent for agent in agents if agent.provider in request.edges]
         agents.sort(key=lambda agent: (not agent.reachable, not agent.live, agent.display_name.casefold()))
         return [agent_row(agent) for agent in agents]
 

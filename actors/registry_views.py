@@ -28,6 +28,8 @@ class Views:
         self._stale.set()
 
     async def keep_current(self) -> None:
+        if os.path.exists(self._layout.agents_view):  # probably right already; whoever started us goes first
+            await anyio.sleep(_REST_SECONDS)
         while True:
             await self._stale.wait()
             self._stale, self._is_writing = anyio.Event(), True

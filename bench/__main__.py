@@ -10,7 +10,7 @@ from tests.harness.wheel import CHECKOUT, build_wheel, install
 
 HCOM = "hcom==0.7.31"
 WITH_HCOM = ("peer", "sessions")
-USUAL = (*WITH_HCOM, "processes", "scale", "discovery", "remote", "isolation")
+USUAL = (*WITH_HCOM, "processes", "scale", "naming", "discovery", "remote", "isolation")
 LONG = ("crashes", "weeks")
 
 parser = argparse.ArgumentParser(description=__doc__)

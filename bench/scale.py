@@ -10,9 +10,11 @@ from contextlib import closing
 from axiowl.core.messages import Message
 from bench.figures import interleaved, median, options, process, ratio, row, timed
 from tests.harness.mcp_lines import LineHost
-from tests.harness.sandbox import Sandbox
+from tests.harness.sandbox import Sandbox, write_json
+from tests.harness.terminal import Terminal
 
 WORDS = "parser review build flaky deploy cache index schema login export search billing upload queue docs".split()  # noqa: SIM905
+MAILBOX, ADDRESSED = ("--provider", "mailbox"), {"to": "bob", "from": "me"}
 KB, MB = "x" * 999 + "\n", ("x" * 99 + "\n") * 10_000
 
 
@@ -42,7 +44,7 @@ def fill(sandbox: Sandbox, agents: int, messages: int) -> None:
 
 def measures(sandbox: Sandbox) -> dict:
     """Each gives one timing. Flat ones should not depend on the state's size."""
-    sandbox.run("registry", "add-agent", "--name", "bob", "--provider", "mailbox")
+    sandbox.run("registry", "add-agent", "--name", "bob", *MAILBOX)
     send, host, numbers = (
         ("send", "--to", "bob", "--from", "me", "--stdin"),
         LineHost(sandbox, "--mailbox", "bob"),
@@ -61,7 +63,37 @@ def measures(sandbox: Sandbox) -> dict:
         return lambda: (sandbox.run("inbox", "bob"), sandbox.run(*send, input=body))
 
     def add_agent():
-        return command("registry", "add-agent", "--name", f"new{next(numbers)}", "--provider", "mailbox")()
+        return command("registry", "add-agent", "--name", f"new{next(numbers)}", *MAILBOX)()
+
+    def with_new_agent(*words):
+        return command(*words, before=lambda: sandbox.run("registry", "add-agent", "--name", "new", *MAILBOX))
+
+    def with_node(*words):
+        return command(*words, before=lambda: sandbox.run("registry", "add-node", "--id", "away"))
+
+    def cancel():
+        """Mail for a node that never connects waits."""
+        sandbox.run("registry", "add-node", "--id", "away")
+        sandbox.run("registry", "add-agent", "--name", "far", "--provider", "remote", "--node", "away")
+        waiting = sandbox.json("send", "--to", "far", "--from", "me", "--body", "x")["message_id"]
+        sandbox.wait_receipt(waiting, waiting_for=bool)
+        milliseconds = command("cancel", waiting)()
+        sandbox.run("registry", "remove-node", "away")
+        return milliseconds
+
+    def rename():
+        sandbox.run("registry", "add-agent", "--name", old := f"old{next(numbers)}", *MAILBOX)
+        return command("rename", old, f"new{next(numbers)}")()
+
+    def request_file():
+        write_json(sandbox.project / "request.json", {"type": "delivery_worker_request", **ADDRESSED, "body": KB})
+
+    def watch():
+        start, terminal = time.perf_counter(), Terminal(sandbox, [sandbox.axiowl, "watch"])
+        terminal.wait_text("bob")
+        milliseconds = (time.perf_counter() - start) * 1000
+        terminal.end()
+        return milliseconds
 
     def unchained():
         sandbox.run("release", "bob")
@@ -86,9 +118,27 @@ def measures(sandbox: Sandbox) -> dict:
         "`status`": (command("status"), 150),
         "`discover all`": (command("discover", "all"), 150),
         "`registry add-agent`": (add_agent, 150),
+        "`registry alias`": (command("registry", "alias", "bob", "robert"), 150),
+        "`registry disable`": (with_new_agent("registry", "disable", "new"), 150),
+        "`registry enable`": (with_new_agent("registry", "enable", "new"), 150),
+        "`registry remove-agent`": (with_new_agent("registry", "remove-agent", "new"), 150),
+        "`registry add-node`": (command("registry", "add-node", "--id", "away"), 150),
+        "`list nodes`": (command("list", "nodes"), 150),
+        "`registry remove-node`": (with_node("registry", "remove-node", "away"), 150),
+        "`rename`, a mailbox": (rename, 150),
+        "`cancel`": (cancel, 150),
         "`release`": (command("release", "bob"), 150),
+        "`delivery-worker`": (
+            command("delivery-worker", "--request", sandbox.project / "request.json", before=request_file),
+            150,
+        ),
+        "`service status`": (command("service", "status"), 150),
+        "`send --help`": (command("send", "--help"), 150),
         "`install --dry-run`": (command("install", "codex", "--dry-run"), None),
-        "`send --help`": (command("send", "--help"), None),
+        "`doctor`": (lambda: timed(lambda: sandbox.run("doctor", check=False)), None),
+        "`doctor inventory`": (command("doctor", "inventory", code=1), None),
+        "`support-bundle`": (lambda: timed(lambda: sandbox.run("support-bundle")), None),
+        "`watch`, until it shows a message": (watch, None),
         "`axiowl_send_message`, 1 kB": (tool("send_message", to="me", body=KB), "flat"),
         "`axiowl_send_message`, 1 MB": (tool("send_message", to="me", body=MB), 150),
         "`axiowl_read_inbox`, 1 MB": (tool("read_inbox", before=one_letter(MB)), 150),
@@ -96,6 +146,7 @@ def measures(sandbox: Sandbox) -> dict:
         "`axiowl_list_agents`": (tool("list_agents"), 150),
         "`axiowl_get_receipt`": (tool("get_receipt", messageId=sent), 150),
         "`axiowl_whoami`": (tool("whoami"), 150),
+        "`service stop`": (command("service", "stop", before=lambda: sandbox.run("service", "start")), None),
         "`service start`": (command("service", "start", before=lambda: sandbox.run("service", "stop")), "flat"),
     }
 

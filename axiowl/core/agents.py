@@ -46,6 +46,8 @@ class Caller(Struct, frozen=True):
 
 
 class Agent(Struct, frozen=True, array_like=True, gc=False):
+    """It is stored in this order, so a new field goes last and has a default."""
+
     agent_id: str
     display_name: str
     provider: str

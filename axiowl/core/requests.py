@@ -139,6 +139,7 @@ class AgentRow(Struct, frozen=True, gc=False):
 class ListAgents(Request[list[AgentRow]], frozen=True):
     include_all: bool = False
     refresh: bool = True  # discover local sessions first
+    edges: tuple[str, ...] = ()  # only the rows with one of these as their provider
 
 
 class WhoAmI(Request[AgentRow], frozen=True):

@@ -68,7 +68,8 @@ def _set_up_one(provider: Provider, place: Place, layout: Layout, removing: bool
 
 
 def _name_sessions_to_restart(caller: Caller, results: list[Result]) -> None:
-    rows = caller.call("list_agents", {}) if results else []
+    wanted = [edge for result in results for edge in PROVIDERS[result.provider].edges]
+    rows = caller.call("list_agents", {"edges": wanted}) if wanted else []
     for result in results:
         edges = PROVIDERS[result.provider].edges
         result.restart = [

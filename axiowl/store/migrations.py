@@ -2,11 +2,7 @@
 
 MIGRATIONS = (
     """
-    CREATE TABLE agents (
-        agent_id TEXT PRIMARY KEY, display_name TEXT, provider TEXT, provider_session_id TEXT, node_id TEXT,
-        enabled INT, sendable INT, source TEXT, first_seen_at REAL, last_seen_at REAL, last_verified_at REAL,
-        last_error TEXT, live INT, cwd TEXT, permissions TEXT, named_by_user INT, aliases TEXT, former_names TEXT
-    ) STRICT;
+    CREATE TABLE agents (agent_id TEXT PRIMARY KEY, fields TEXT NOT NULL) STRICT;
     CREATE TABLE nodes (
         node_id TEXT PRIMARY KEY, host TEXT, user TEXT, key TEXT, port INT, program TEXT, exposes TEXT
     ) STRICT;
