@@ -13,6 +13,7 @@ from axiowl.core.errors import AxiOwlError
 from axiowl.system.paths import Layout
 
 Runner = Callable[[Command, dict[str, object]], int]
+_HELP_FLAGS = ["--help", "-h"]
 _HELP = """Let coding agents' sessions message each other by name.
 
 Start with `axiowl install`, then `axiowl list agents` and `axiowl send --help`.
@@ -29,11 +30,24 @@ def run_with_typer(run: Runner) -> int:
     # Loading every command takes a while, and most lines name one.
     for word in sys.argv[1:2] if sys.argv[1:2] and sys.argv[1] in MODULES else MODULES:
         _add(app, word, commands_starting_with(word), run)
+    if sys.argv[-1] in _HELP_FLAGS and (text := _help_for(app, sys.argv[1:-1])):
+        return run(Command("", (), lambda output: output.say(text)), {"json": False})
     try:
         app(prog_name="axiowl")
     except SystemExit as leaving:
         return int(leaving.code or 0)
     return 0
+
+
+def _help_for(app: typer.Typer, words: list[str]) -> str:
+    """Without parsing, for which typer loads pydantic and takes twice as long. Empty if no command has these words."""
+    command: Any = typer.main.get_command(app)
+    context = command.context_class(command, info_name="axiowl", **command.context_settings)
+    for word in words:
+        if not (command := getattr(command, "commands", {}).get(word)):
+            return ""
+        context = command.context_class(command, parent=context, info_name=word, **command.context_settings)
+    return str(context.get_help())
 
 
 def _summary(text: str) -> str:
@@ -49,7 +63,7 @@ def _group(text: str, *, add_completion: bool = False, no_args_is_help: bool = T
         add_completion=add_completion,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 110},
+        context_settings={"help_option_names": _HELP_FLAGS, "max_content_width": 110},
     )
 
 

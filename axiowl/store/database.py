@@ -47,8 +47,11 @@ def open_for_writing(path: str, migrations: Sequence[str] = MIGRATIONS) -> sqlit
 
 def _grow_log(path: str) -> None:
     """A sync that also lengthens the file takes about twice as long. SQLite ignores zeros after its last frame."""
+    import shutil
+
     with contextlib.suppress(OSError), open(path, "r+b", buffering=0) as log:
-        log.write(bytes(max(0, _LOG_BYTES - log.seek(0, os.SEEK_END))))
+        if shutil.disk_usage(os.path.dirname(path)).free > 100 * _LOG_BYTES:
+            log.write(bytes(max(0, _LOG_BYTES - log.seek(0, os.SEEK_END))))
 
 
 def _migrate(connection: sqlite3.Connection, path: str, migrations: Sequence[str]) -> None:

@@ -59,3 +59,12 @@ def test_a_hung_edge_holds_up_no_other_provider_and_is_replaced(hasty):
     assert "it did not answer for 3 s and was killed" in hasty.sandbox.run("status").stdout
     assert hasty.receipt(sent, "settled")["accepted_by_provider"]
     assert session.bodies() == ["stuck"]
+
+
+def test_a_discovery_that_never_ends_gives_way_to_the_next(paper):
+    paper.set_constants("axiowl.actors.discovery", _PASS_SECONDS=0.5)
+    paper.session("Bob")
+    (stuck := paper.home / "paper" / "stuck once").touch()
+    assert "did not answer" in paper.call("discover", what="paper")[0]["error"]
+    wait_for(lambda: paper.call("discover", what="paper")[0]["sessions"] == 1, "a later pass to find the session")
+    assert not stuck.exists()

@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
+from pathlib import Path
 
 import anyio
 import psutil
@@ -113,6 +114,28 @@ def test_a_newer_format_is_refused_and_left_alone(sandbox, store):
     before = store.read_bytes()
     assert_refused(sandbox.run(*SEND, "refused", check=False), f"format {len(MIGRATIONS) + 1}", "upgrade AxiOwl")
     assert store.read_bytes() == before
+
+
+def test_a_store_of_format_1_opens_whole(paper):
+    paper.configure()
+    with closing(sqlite3.connect(paper.sandbox.state / "store.sqlite3")) as store:
+        store.executescript(Path(__file__).with_name("format_1.sql").read_text(encoding="utf-8"))
+    rows = {row["display_name"]: row for row in paper.call("list_agents", include_all=True, refresh=False)}
+    assert rows.keys() == {"me", "Zoë", "Off", "Far"}
+    assert (rows["Zoë"]["aliases"], rows["Zoë"]["waiting"], rows["Off"]["enabled"]) == (["z", "Old"], 1, False)
+    assert (rows["Far"]["node_id"], rows["Far"]["waiting"]) == ("away", 1)
+    assert [(node["node_id"], node["exposes"]) for node in paper.call("list_nodes")] == [("away", ["Zoë", "me"])]
+    (question,) = paper.sandbox.json("inbox", "Old")
+    assert (question["body"], question["run_id"]) == ("one\r\n'二'", "r1")
+    assert paper.receipt(question)["replied"]
+    assert paper.send("Zoë", "one\r\n'二'", idempotency_key="k")["message_id"] == question["message_id"]
+    assert paper.sandbox.json("inbox") == []
+    assert [letter["body"] for letter in paper.sandbox.json("inbox", "--all")] == ["the answer"]
+
+
+def test_a_damaged_agent_is_named(sandbox, store):
+    execute(store, "UPDATE agents SET fields = '[1'")
+    assert_refused(sandbox.run(*SEND, "refused", check=False), str(store), "damaged")
 
 
 def test_a_migration_is_whole_or_not_at_all(store):

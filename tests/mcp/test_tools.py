@@ -118,6 +118,30 @@ def test_bad_calls_get_answers_and_the_session_goes_on(shared):
     assert host.process.returncode == 0
 
 
+def test_what_the_protocol_forbids_gets_its_error(shared):
+    process = shared.popen("mcp-server", "--mailbox", unique())
+
+    def error(method, version=None):
+        meta = {"io.modelcontextprotocol/protocolVersion": version, "io.modelcontextprotocol/clientCapabilities": {}}
+        request = {"jsonrpc": "2.0", "id": "x", "method": method, "params": {"_meta": meta} if version else {}}
+        print(json.dumps(request), file=process.stdin, flush=True)
+        return json.loads(process.stdout.readline()).get("error")
+
+    assert "before initialization" in error("tools/list")["message"]
+    assert "2026-07-28" in error("tools/list", "2099-01-01")["data"]["supported"]
+    assert error("no/such/method", "2026-07-28")["code"] == -32601
+    assert error("tools/call", "2026-07-28")["code"] == -32602
+    assert error("tools/list", "2026-07-28") is None
+
+
+def test_sends_that_do_not_wait_for_their_receipts_keep_their_order(shared):
+    host, bodies = LineHost(shared, "--mailbox", name := unique()), [str(number) for number in range(100)]
+    for body in bodies:
+        host.start("tools/call", {"name": "axiowl_send_message", "arguments": {"to": name, "body": body}})
+    assert [host.read()["result"]["isError"] for _ in bodies] == [False] * len(bodies)
+    assert [letter["body"] for letter in shared.json("inbox", name)] == bodies
+
+
 def test_the_tools_fit_in_every_agents_context(shared):
     tools = LineHost(shared).request("tools/list", {})["result"]["tools"]
     shown = json.dumps([{key: tool[key] for key in ("name", "description", "inputSchema")} for tool in tools])

@@ -1,5 +1,6 @@
 """An edge whose sessions are files: `ID.json` says how one is, and `ID.jsonl` is its transcript."""
 
+import contextlib
 import json
 import os
 import time
@@ -39,6 +40,9 @@ class PaperEdge(Edge):
         return Session(self.name, session_id, facts["title"], str(self._folder), facts["live"], "", permissions)
 
     async def discover(self, live_only):
+        with contextlib.suppress(FileNotFoundError):
+            (self._folder / "stuck once").unlink()
+            await anyio.sleep_forever()
         sessions = [await self.session(path.stem) for path in self._folder.glob("*.json")]
         return Findings([session for session in sessions if session.live or not live_only])
 
