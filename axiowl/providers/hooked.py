@@ -18,11 +18,11 @@ from anyio.to_thread import run_sync
 
 from axiowl.core.agents import Findings, Permissions, Session
 from axiowl.core.errors import AxiOwlError
-from axiowl.core.requests import Attach
 from axiowl.providers.edge import Attempt, Edge, Host
 from axiowl.providers.headless import NoRoom, Run
 from axiowl.providers.hook_state import Chat, Lasting, Slot
-from axiowl.providers.print_mode import read_run, start_run
+from axiowl.providers.launching import start_run, warm_up_tools
+from axiowl.providers.print_mode import read_run
 from axiowl.providers.records import pauses
 from axiowl.providers.snapshots import Stored
 from axiowl.system.files import replace_file
@@ -297,11 +297,11 @@ class HookedEdge(Edge):
             attempt.defer(WHY_NO_RESUME)
             return
         message, method = attempt.message, "headless_resume"
-        with suppress(AxiOwlError):  # a turn may not wait for tools that come late
-            await self.host.ask(Attach("mcp"))
+        env = self.host.place.env | (env or {})
+        await warm_up_tools(self.host)
         try:
             with self.handing_over(attempt):
-                run = await start_run(self.host, message.session_id, arguments, cwd, stdin, **(env or {}))
+                run = await start_run(self.host, message.session_id, arguments, cwd, stdin, env)
                 read = anyio.Event()
                 self.host.tasks.start_soon(self._after_run, run, message.provider, message.session_id, read)
                 try:

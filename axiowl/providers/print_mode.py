@@ -1,6 +1,5 @@
 """Headless runs of a program that takes one prompt and prints JSON events."""
 
-import errno
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,30 +9,8 @@ import anyio
 from axiowl.core.errors import AxiOwlError
 from axiowl.providers.edge import Host
 from axiowl.providers.headless import NoRoom, Run
+from axiowl.providers.launching import start_run
 from axiowl.providers.records import Tail, json_object, pauses
-from axiowl.providers.resume import folder_problem
-from axiowl.system.hooking import runs_through_shell
-
-
-async def start_run(host: Host, key: str, arguments: Sequence[str], cwd: str, stdin: bytes, **env: str) -> Run:
-    """Raises `NoRoom`, or an `AxiOwlError` if nothing was started."""
-    place = host.place
-    if not place.program:
-        raise AxiOwlError("the provider's program was not found; put it on PATH and run `axiowl install`")
-    if problem := folder_problem(cwd):
-        raise AxiOwlError(problem)
-    if runs_through_shell(place.program) and not stdin:
-        raise AxiOwlError("its program is a batch file, which would alter the text; open the session instead")
-    whole = "its program takes a message only as an argument, {}; open the session and send again"
-    try:
-        command = [place.program, *arguments]
-        return await host.headless.start(key, command, cwd=cwd, env=place.env | env, stdin=stdin)
-    except ValueError:
-        raise AxiOwlError(whole.format("which cannot hold a NUL character")) from None
-    except OSError as error:
-        if error.errno == errno.E2BIG:
-            raise AxiOwlError(whole.format("and this one is too long for that")) from None
-        raise AxiOwlError(f"cannot run {place.program}: {error.strerror}; run `axiowl doctor`") from None
 
 
 async def read_run(run: Run, judge: Callable[[dict[str, Any]], bool]) -> bool:

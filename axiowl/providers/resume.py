@@ -1,13 +1,11 @@
 """Delivering to a closed session by a program that takes one prompt on standard input and runs one turn."""
 
-import os
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 
 from axiowl.core.errors import AxiOwlError
-from axiowl.core.requests import Attach
 from axiowl.providers.edge import Attempt, Host
 from axiowl.providers.headless import NoRoom, Run
+from axiowl.providers.launching import start_run, warm_up_tools
 from axiowl.providers.records import pauses
 
 # Reports whatever the provider's records prove, and returns the furthest: "", "accepted" or "seen".
@@ -19,21 +17,6 @@ def marker_of(attempt: Attempt) -> str:
     return attempt.text.rpartition("\n")[2]
 
 
-def without_folder(cwd: str) -> str:
-    return f"its folder {cwd} is gone; restore it, or open the session yourself"
-
-
-def folder_problem(cwd: str) -> str:
-    """Why a closed session cannot be resumed in its folder; empty if it can."""
-    return "" if os.path.isdir(cwd) else without_folder(cwd)
-
-
-def program_of(host: Host, name: str) -> str:
-    if not host.place.program:
-        raise AxiOwlError(f"the program `{name}` was not found; run `axiowl install {name}` in a shell that has it")
-    return host.place.program
-
-
 def defer_if_resumed(host: Host, attempt: Attempt) -> bool:
     """A headless run may end at any moment, so it is never given a second message."""
     run = host.headless.running(attempt.message.session_id)
@@ -43,21 +26,13 @@ def defer_if_resumed(host: Host, attempt: Attempt) -> bool:
 
 
 async def resume(host: Host, attempt: Attempt, program: str, arguments: Sequence[str], cwd: str, look: Look) -> None:
-    if problem := folder_problem(cwd):
-        attempt.fail(f"the session is closed and {problem}")
-        return
-    with suppress(AxiOwlError):  # the run's one turn must find our tools ready
-        await host.ask(Attach("mcp"))
+    await warm_up_tools(host)
     try:
-        command = [program_of(host, program), *arguments]
-        text = attempt.text.encode()
-        run = await host.headless.start(attempt.message.session_id, command, cwd=cwd, env=host.place.env, stdin=text)
+        run = await start_run(host, attempt.message.session_id, arguments, cwd, attempt.text.encode())
     except NoRoom as reason:
         attempt.defer(str(reason))
     except AxiOwlError as error:
         attempt.fail(str(error))
-    except OSError as error:
-        attempt.fail(f"{program} could not be started ({error}); run `axiowl doctor`")
     else:
         if not await watch_run(run, look):
             words = run.last_words() or "it gave no reason"

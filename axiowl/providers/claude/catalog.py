@@ -14,7 +14,7 @@ from axiowl.providers.claude import EDGE_NAME
 from axiowl.providers.claude.holders import Holder, Holders
 from axiowl.providers.claude.transcripts import Summary, Transcripts
 from axiowl.providers.edge import Host
-from axiowl.providers.resume import folder_problem
+from axiowl.providers.launching import folder_problem
 from axiowl.providers.spec import user_home
 from axiowl.system.files import replace_file
 from axiowl.system.process_table import lineage

@@ -22,8 +22,8 @@ from axiowl.providers.claude.rows import meaning_of
 from axiowl.providers.claude.runs import Runs, belongs_to, close_input
 from axiowl.providers.edge import Attempt, Host
 from axiowl.providers.headless import NoRoom, Run
+from axiowl.providers.launching import folder_problem, warm_up_tools
 from axiowl.providers.records import json_object, lines_containing, size_of
-from axiowl.providers.resume import folder_problem
 from axiowl.system import unix
 from axiowl.system.files import make_private_folder, open_private
 
@@ -119,7 +119,7 @@ class Courier:
         if problem := folder_problem(summary.cwd):
             attempt.fail(problem)
             return
-        await self._runs.warm_up()
+        await warm_up_tools(self._host)
         if self._catalog.holders_of(session_id):
             attempt.defer(_OPENING, retry_in=0)
             return

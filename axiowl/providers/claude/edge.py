@@ -18,7 +18,7 @@ from axiowl.providers.claude.courier import Courier
 from axiowl.providers.claude.returned import confirm_returned
 from axiowl.providers.claude.runs import Runs
 from axiowl.providers.edge import Attempt, Edge, Host
-from axiowl.providers.resume import folder_problem
+from axiowl.providers.launching import folder_problem
 
 
 class ClaudeEdge(Edge):

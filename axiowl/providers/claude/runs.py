@@ -6,7 +6,6 @@ import anyio
 import psutil
 
 from axiowl.core.errors import AxiOwlError
-from axiowl.core.requests import Attach
 from axiowl.core.text import one_line
 from axiowl.providers.claude import EDGE_NAME
 from axiowl.providers.claude.catalog import Catalog, Home
@@ -14,6 +13,7 @@ from axiowl.providers.claude.holders import Holder
 from axiowl.providers.claude.transcripts import Summary
 from axiowl.providers.edge import Host
 from axiowl.providers.headless import NoRoom, Run
+from axiowl.providers.launching import start_run
 from axiowl.providers.records import json_object, lines_containing, pauses
 from axiowl.system.liveness import WHY_NO_RESUME
 from axiowl.system.process_table import lineage
@@ -43,21 +43,8 @@ class Runs:
         self._host, self._catalog = host, catalog
 
     async def _start(self, home: Home, session_id: str, cwd: str, *arguments: str, stdin: bytes | None) -> Run:
-        place = self._host.place
-        if not place.program:
-            raise AxiOwlError("the `claude` program was not found; put it on PATH and run `axiowl install claude`")
-        command = [place.program, "-p", *arguments]
-        try:
-            return await self._host.headless.start(
-                session_id, command, cwd=cwd, env=home.environment(place), stdin=stdin
-            )
-        except OSError as error:
-            raise AxiOwlError(f"Claude Code could not be started: {error}; run `axiowl doctor`") from error
-
-    async def warm_up(self) -> None:
-        """Claude waits only 2 seconds for its MCP servers, and a turn without ours cannot reply."""
-        with suppress(AxiOwlError):
-            await self._host.ask(Attach("mcp"))
+        env = home.environment(self._host.place)
+        return await start_run(self._host, session_id, ["-p", *arguments], cwd, stdin, env)
 
     async def resume(self, home: Home, session_id: str, summary: Summary) -> Run:
         """With no prompt: on standard input a body would count as the user's, and `@file` would be read."""

@@ -17,6 +17,7 @@ from axiowl import __version__
 from axiowl.core.errors import AxiOwlError, Interrupted, NotStarted
 from axiowl.core.text import one_line
 from axiowl.providers.codex.home import Home
+from axiowl.providers.launching import program_of
 from axiowl.providers.records import json_object
 from axiowl.system.processes import runnable
 from axiowl.system.unix import connect_raw
@@ -162,9 +163,7 @@ class PrivateServer(Server):
     @classmethod
     async def open(cls, home: Home, tasks: TaskGroup, listener: Listener | None = None) -> Self:
         """Raises `NotStarted`."""
-        if not (program := home.place.program):
-            raise NotStarted("the codex program was not found; put it on PATH and run `axiowl install codex`")
-        server = cls(listener)
+        program, server = program_of(home.place), cls(listener)
         with tempfile.TemporaryFile() as errors:
             try:
                 command = runnable([program, "app-server"], home.place.env)

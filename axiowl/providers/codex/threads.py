@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from axiowl.core.agents import Permissions, Session
 from axiowl.providers.codex.home import Home
+from axiowl.providers.launching import without_folder
 from axiowl.providers.records import json_object, open_database
-from axiowl.providers.resume import without_folder
 
 TERMINAL, APP = "codex_cli", "codex"
 _TERMINAL_ORIGINATORS = ("codex-tui", "codex_exec", "codex_cli_rs", "axiowl")

@@ -19,8 +19,9 @@ from axiowl.providers.copilot.server import call_server
 from axiowl.providers.copilot.state import VSCODE_CLIENT, SessionState, Stored, events_with, person_spoke_at
 from axiowl.providers.edge import Attempt, Host
 from axiowl.providers.installer import SERVER_NAME
+from axiowl.providers.launching import folder_problem, program_of
 from axiowl.providers.records import pauses
-from axiowl.providers.resume import defer_if_resumed, folder_problem, marker_of, program_of, rejoin, resume
+from axiowl.providers.resume import defer_if_resumed, marker_of, rejoin, resume
 from axiowl.system.liveness import WHY_NO_RESUME
 
 _LIVE, _RESUMED = "copilot_extension", "copilot_resume"
@@ -245,7 +246,7 @@ class CopilotEdge(BridgedEdge):
         session_id = str(uuid.uuid4())
         this = {"sessionId": session_id}
         await call_server(
-            program_of(self.host, "copilot"),
+            program_of(self.host.place),
             self.host.place.env,
             ("session.create", {**this, "workingDirectory": cwd, "clientName": SERVER_NAME, "name": name}),
             ("session.name.set", {**this, "name": name}),
@@ -263,7 +264,7 @@ class CopilotEdge(BridgedEdge):
             raise AxiOwlError(WHY_NO_RESUME)
         else:
             await call_server(
-                program_of(self.host, "copilot"),
+                program_of(self.host.place),
                 self.host.place.env,
                 ("session.resume", {**this, "disableResume": True}),
                 ("session.name.set", {**this, "name": name}),

@@ -13,8 +13,8 @@ from axiowl.core.agents import Findings, Session
 from axiowl.core.hosts import Place
 from axiowl.providers.cursor import TERMINAL, config_folder, cursor_home
 from axiowl.providers.cursor.editor import UNTITLED
+from axiowl.providers.launching import without_folder
 from axiowl.providers.records import json_object
-from axiowl.providers.resume import without_folder
 from axiowl.providers.snapshots import Remembered, Stored, database_stamp, names_in, open_snapshot, stamp, text_at
 from axiowl.providers.spec import user_home
 

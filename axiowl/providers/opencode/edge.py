@@ -14,12 +14,13 @@ from axiowl.core.errors import AxiOwlError, Interrupted
 from axiowl.core.hosts import Check, HostCall
 from axiowl.providers.bridge import Bridge, BridgedEdge, watch_tool_result
 from axiowl.providers.edge import Attempt, Host
+from axiowl.providers.launching import folder_problem, program_of
 from axiowl.providers.opencode import EDGE_NAME, database_file
 from axiowl.providers.opencode.database import Database, Manner, Row
 from axiowl.providers.opencode.presence import COMMAND, Presence, processes_using
 from axiowl.providers.opencode.server import call_server
 from axiowl.providers.opencode.watch import LIVE, RESUMED, Watch
-from axiowl.providers.resume import defer_if_resumed, folder_problem, program_of, rejoin, resume
+from axiowl.providers.resume import defer_if_resumed, rejoin, resume
 from axiowl.transports.dispatch import handles
 
 _STAMP = "_axiowl"
@@ -223,7 +224,7 @@ class OpenCodeEdge(BridgedEdge):
     async def _call_server(self, cwd: str, method: str, path: str, title: str) -> dict[str, Any]:
         if problem := folder_problem(cwd):
             raise AxiOwlError(problem)
-        program = program_of(self.host, "opencode")
+        program = program_of(self.host.place)
         return await call_server(program, self.host.place.env, cwd, method, path, {"title": title})
 
     async def _as_recorded(self, session_id: str, name: str) -> Session:

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+from axiowl.core.visible import OPENING
 from axiowl.providers.bridge import TOOL_TIMEOUT_MS, client_source
 from axiowl.providers.installer import SERVER_NAME, TOOL_NAMES, Installer, Item, OwnFile, Want
 from axiowl.providers.opencode import config_folder
@@ -25,7 +26,9 @@ _HERE = Path(__file__).parent
 class OpenCodeInstaller(Installer):
     def wants(self) -> list[Want]:
         config = config_folder(self.setup.place)
-        client = client_source(self.setup, tools=TOOL_NAMES, timeout=TOOL_TIMEOUT_MS, placeholder=PLACEHOLDER)
+        client = client_source(
+            self.setup, tools=TOOL_NAMES, timeout=TOOL_TIMEOUT_MS, placeholder=PLACEHOLDER, opening=OPENING
+        )
         return [
             OwnFile(config / SERVER_NAME / "bridge.mjs", _AS_MODULE % client),
             OwnFile(config / SERVER_NAME / "window.mjs", (_HERE / "window.mjs").read_bytes()),

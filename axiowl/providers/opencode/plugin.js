@@ -98,7 +98,7 @@ export const AxiOwl = async ({ client: opencode, directory }) => {
       bridge.tell("activity", { session_id: part.sessionID });
     }
   }
-  const isOurs = (part) => part?.type === "text" && part.text?.startsWith("Message from ");
+  const isOurs = (part) => part?.type === "text" && part.text?.startsWith(client.setup.opening);
 
   return {
     async config(config) {
