@@ -84,6 +84,7 @@ class _Callbacks(asyncio.BufferedProtocol):
             with contextlib.suppress(OSError):
                 while chunk := self._connection.recv(_CHUNK_BYTES):
                     self._receive(chunk)
+        self._connection.close()  # on Windows asyncio would shut it down first, and log that a reset one cannot be
 
 
 class _Tasks:

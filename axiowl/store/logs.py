@@ -19,17 +19,26 @@ class Log:
         self._file: BinaryIO | None = None
 
     def append(self, lines: bytes) -> None:
+        """A file ends with the line that takes it past its limit."""
         try:
-            if self._file is not None:
-                status = os.fstat(self._file.fileno())
-                if status.st_size >= self._max_bytes or not status.st_nlink:
-                    self.close()
-            file = self._file = self._file or self._open()
-            if file.write(lines) != len(lines):
-                raise OSError(f"{self._path} was written only in part; the disk may be full")
+            while lines:
+                file, size = self._with_room()
+                end = lines.find(b"\n", self._max_bytes - size) + 1 or len(lines)
+                if file.write(lines[:end]) != end:
+                    raise OSError(f"{self._path} was written only in part; the disk may be full")
+                lines = lines[end:]
         except OSError:
             self.close()
             raise
+
+    def _with_room(self) -> tuple[BinaryIO, int]:
+        if self._file is not None:
+            status = os.fstat(self._file.fileno())
+            if status.st_size < self._max_bytes and status.st_nlink:
+                return self._file, status.st_size
+            self.close()
+        self._file = self._open()
+        return self._file, min(self._file.tell(), self._max_bytes)
 
     def close(self) -> None:
         file, self._file = self._file, None

@@ -33,7 +33,7 @@ def test_a_run_is_traced_across_rotated_logs(sandbox):
     with Client(state_root=sandbox.state) as client:
         sent = [client.send("me", "hi", run_id="r1").message_id for _ in range(6)]
         client.send("me", "hi", run_id="r10")
-    assert (sandbox.state / "logs" / "delivery.jsonl.2").exists()
+    wait_for((sandbox.state / "logs" / "delivery.jsonl.2").exists, "the log to rotate twice")
     traces = sandbox.json("trace", "--run-id", "r1")
     assert [(each["message_id"], len(each["stages"])) for each in traces] == [(each, 7) for each in sent]
 

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import winreg
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -114,8 +115,12 @@ def test_a_hook_line_runs_in_cmd_with_its_state_folder_and_takes_utf_8_with_a_ma
 
 def test_the_host_of_a_command_is_found_above_its_launchers(paper):
     launcher = psutil.Process(paper.sandbox.popen("send", "--to", "me", "--from", "me", "--stdin").pid)
-    base = sys._base_executable.lower()
-    [python] = wait_for(lambda: [p for p in launcher.children(True) if p.cmdline()[0].lower() == base], "Python")
+
+    def is_python(process):
+        with suppress(OSError, psutil.Error, IndexError):  # one that is just starting cannot be read
+            return process.cmdline()[0].lower() == sys._base_executable.lower()
+
+    [python] = wait_for(lambda: list(filter(is_python, launcher.children(True))), "Python")
     assert program_above_launchers(python.ppid()) == program_above_shells(python.ppid()) == os.getpid()
     python.kill()
 
