@@ -118,7 +118,7 @@ class Port:
     def read_one(self) -> None:
         mailbox = self._mailbox
         mailbox.unread -= 1
-        frame = mailbox.pull.recv(_NOBLOCK)
+        frame = mailbox.pull.recv()  # it is there, though on Windows word of it may still be crossing a socket
         try:
             self._channels[frame[0]].feed(memoryview(frame)[1:])
         except Exception as error:

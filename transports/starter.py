@@ -86,6 +86,20 @@ def launch(layout: Layout, *, wait: bool = True) -> bool:
     return True
 
 
+def stop_if_running(layout: Layout) -> bool:
+    """Also one that is only starting. Returns whether there was any."""
+    deadline, was_running = time.monotonic() + _START_SECONDS, False
+    while not (found := connect_if_running(layout)):
+        if not _has_service(layout):
+            return was_running
+        if time.monotonic() > deadline:
+            raise AxiOwlError(f"a process holds {layout.lock} but takes no connection; end it and try again")
+        was_running = True
+        time.sleep(_RETRY_SECONDS)
+    stop(layout, *found)
+    return True
+
+
 def stop(layout: Layout, connection: Connection, endpoint: Endpoint) -> None:
     """Ask this service to stop, and wait until it has."""
     try:

@@ -48,10 +48,8 @@ def start(output: Output) -> None:
 @command("service stop")
 def stop(output: Output) -> None:
     """Stop the service. Waiting mail is kept, and turns in progress go on."""
-    layout = Layout()
-    if found := starter.connect_if_running(layout):
-        starter.stop(layout, *found)
-    _show(output, None, "The AxiOwl service has stopped." if found else "The AxiOwl service is not running.")
+    was_running = starter.stop_if_running(Layout())
+    _show(output, None, "The AxiOwl service has stopped." if was_running else "The AxiOwl service is not running.")
 
 
 @command("service status")

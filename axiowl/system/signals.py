@@ -1,7 +1,7 @@
 """The system's request that the service stop."""
 
+import asyncio
 import signal
-import socket
 import sys
 
 import anyio
@@ -17,11 +17,10 @@ async def wait_for_stop_signal() -> None:
 
 async def _wait_for_any(*numbers: int) -> None:
     """asyncio has no signal handlers on Windows."""
-    bell, ear = socket.socketpair()
-    with bell, ear:
-        before = {number: signal.signal(number, lambda *_: bell.send(b"!")) for number in numbers}
-        try:
-            await anyio.wait_readable(ear)
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+    loop, received = asyncio.get_running_loop(), asyncio.Event()
+    before = {number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(received.set)) for number in numbers}
+    try:
+        await received.wait()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

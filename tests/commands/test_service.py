@@ -5,6 +5,8 @@ import pytest
 
 from axiowl import __version__
 from axiowl.cli.table import MODULES, commands_starting_with
+from axiowl.system.locks import is_locked
+from axiowl.system.paths import Layout
 from tests.harness.waiting import wait_for
 
 
@@ -18,6 +20,13 @@ def test_start_status_and_stop(sandbox):
     assert stat.S_IMODE(sandbox.state.stat().st_mode) == 0o700
     sandbox.run("service", "stop")
     assert sandbox.json("service", "status")["running"] is False
+
+
+def test_stop_also_ends_a_service_that_is_only_starting(sandbox):
+    service, layout = sandbox.popen("service", "run"), Layout(str(sandbox.state))
+    wait_for(lambda: is_locked(layout.lock), "it to take its lock")
+    assert "has stopped" in sandbox.run("service", "stop").stdout
+    assert service.wait(60) == 0
 
 
 def test_run_stays_in_the_foreground_until_it_is_told_to_stop(sandbox):

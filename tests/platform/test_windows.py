@@ -155,11 +155,13 @@ def test_the_logon_entry_starts_a_service_whose_edges_work(paper):
             sandbox.run("service", "disable", env=own_root)
         assert not ours()
     sandbox.run("service", "stop", env=own_root)
-    with subprocess.Popen(line, env=sandbox.env, creationflags=_winapi.DETACHED_PROCESS):
-        try:
-            wait_for((own_root["AXIOWL_HOME"] / "runtime" / "endpoint").exists, "the service")
-            session = paper.session("At logon")
-            sandbox.run("send", "--to", "At logon", "--from", "me", "--body", "hello", env=own_root)
-            session.wait_for_bodies(["hello"])
-        finally:
-            sandbox.run("service", "stop", env=own_root)
+    service = subprocess.Popen(line, env=sandbox.env, creationflags=_winapi.DETACHED_PROCESS)
+    try:
+        wait_for((own_root["AXIOWL_HOME"] / "runtime" / "endpoint").exists, "the service")
+        session = paper.session("At logon")
+        sandbox.run("send", "--to", "At logon", "--from", "me", "--body", "hello", env=own_root)
+        session.wait_for_bodies(["hello"])
+        assert "has stopped" in sandbox.run("service", "stop", env=own_root).stdout
+    finally:
+        service.kill()
+        service.wait(60)
