@@ -21,7 +21,7 @@ def test_racing_clients_start_one_service_also_after_a_kill(paper):
         clients = [sandbox.popen(*words, f"{race} {number}") for number in range(8)]
         assert all(json.loads(client.communicate()[0])["accepted_by_axiowl"] for client in clients)
         assert len({letter["body"] for letter in paper.letters()}) == len(paper.letters()) == 8 * race
-        assert len(starts(sandbox)) == race
+        assert len(wait_for(lambda race=race: starts(sandbox)[race - 1 :], "the record of its start")) == 1
         kill_and_wait(paper.process())
 
 
@@ -68,7 +68,7 @@ def test_only_a_headless_turn_outlives_a_killed_supervisor(paper):
     children = [paper.process("mcp"), paper.process("edge:paper")]
     kill_and_wait(paper.process())
     wait_for(lambda: all(map(has_ended, children)), "the children to end")
-    assert {each.name() for each in paper.sandbox.processes()} <= {"sh", "sleep"}
+    assert set(paper.sandbox.process_names().values()) <= {"sh", "sleep"}
 
     paper.sandbox.run("service", "start")
     paper.sandbox.run("service", "stop")

@@ -20,6 +20,7 @@ def test_logs_rotate_within_their_limits(paper):
     paper.configure(log_megabytes=0.01, log_files=3)
     last = [paper.send("me", f"number {number}") for number in range(60)][-1]
     assert "provider_write_succeeded" in paper.sandbox.run("trace", last["message_id"]).stdout
+    paper.sandbox.run("service", "stop")
     for name in "delivery", "events":
         files = sorted((paper.sandbox.state / "logs").glob(f"{name}.*"))
         assert [each.name for each in files] == [f"{name}.jsonl", f"{name}.jsonl.1", f"{name}.jsonl.2"]

@@ -145,6 +145,13 @@ class Sandbox:
                     found.append(process)
         return found
 
+    def process_names(self) -> dict[psutil.Process, str]:
+        names = {}
+        for process in self.processes():
+            with suppress(psutil.NoSuchProcess):
+                names[process] = process.name()
+        return names
+
     def close(self) -> None:
         try:
             if (self.state / "runtime" / "endpoint").exists():

@@ -56,10 +56,16 @@ def test_a_question_gets_the_far_providers_proof_and_a_proven_reply(laptop, fron
     assert (receipt["state"], receipt["seen_in_conversation"]) == ("accepted_by_provider", True)
     assert (receipt["method_used"], receipt["evidence"]) == ("paper", "on front: in the transcript")
 
-    stages = laptop.sandbox.records("delivery", message_id=sent["message_id"], node_id="front", run_id="r1")
-    from_there = [record["stage"] for record in stages if record["detail"].startswith("on front")]
-    logged_there = [record["stage"] for record in front.sandbox.records("delivery", message_id=sent["message_id"])]
-    assert from_there == [stage for stage in logged_there if stage != "reply_received"]
+    def logged_there():
+        stages = [record["stage"] for record in front.sandbox.records("delivery", message_id=sent["message_id"])]
+        return [stage for stage in stages if stage != "reply_received"]
+
+    def from_there():
+        stages = laptop.sandbox.records("delivery", message_id=sent["message_id"], node_id="front", run_id="r1")
+        return [record["stage"] for record in stages if record["detail"].startswith("on front")]
+
+    wait_for(lambda: "seen_in_conversation" in set(from_there()) & set(logged_there()), "both logs")
+    assert from_there() == logged_there()
     assert "on front: paper" in laptop.run("trace", sent["message_id"]).stdout
 
 

@@ -118,7 +118,7 @@ def test_a_message_lost_with_a_killed_server_is_sent_again(driver):
     [rollout] = driver.home.glob("sessions/*/*/*/*")
     wait_for(lambda: rollout.read_text().count('"task_started"') == 2, "the turn to start")
     config.write_text(settings)
-    assert kill([process for process in sandbox.processes() if process.name() == "codex"])
+    assert kill([process for process, name in sandbox.process_names().items() if name == "codex"])
 
     sandbox.wait_receipt(message_id, seen_in_conversation=True)
     driver.model.wait_seen(mark)
