@@ -38,6 +38,7 @@ from axiowl.system.files import make_private_folder
 from axiowl.system.paths import Layout
 from axiowl.transports.channel import Call
 from axiowl.transports.dispatch import handles
+from axiowl.transports.eager import in_a_task
 
 SILENT_ATTEMPT_SECONDS = 180.0
 _DOUBT_SECONDS = 1.0
@@ -134,8 +135,10 @@ class EdgeHost(ChildProcess):
     async def withdraw(self, request: Withdraw) -> bool:
         return await self._edge.withdraw(request.message)
 
-    @handles(FindSessions)
+    @handles(FindSessions, eager=True)
     async def find_sessions(self, request: FindSessions) -> Findings:
+        if not (request.live_only and self._edge.finds_live_eagerly):
+            await in_a_task()
         return await self._edge.discover(request.live_only)
 
     @handles(Identify)

@@ -7,7 +7,7 @@ round, so neither has the luckier process, and all three conversations grow by o
 import queue
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -125,8 +125,11 @@ def measure(provider: str, axiowl: Path | None, hcom: Path | None, runs: int) ->
 
 
 def report(title: str, ours: list[float], floor: list[float], theirs: list[float] | None = None) -> None:
-    over = median(ours) - median(floor)
-    spread = [median(a) - median(b) for a, b in parts(ours, floor)]
+    def over_floor(ours: Sequence[float], floor: Sequence[float]) -> float:
+        """Round by round, because a turn takes longer as its conversation grows."""
+        return median(a - b for a, b in zip(ours, floor, strict=True))
+
+    over, spread = over_floor(ours, floor), [over_floor(a, b) for a, b in parts(ours, floor)]
     result = f"{median(ours):.1f} ms; floor {median(floor):.1f} ms; {over:+.1f} ms"
     row(f"{title}: over the floor", f"{result} ({min(spread):+.1f} to {max(spread):+.1f})", "5 ms", over <= 5)
     if theirs:
@@ -139,7 +142,7 @@ def report(title: str, ours: list[float], floor: list[float], theirs: list[float
 
 
 def main() -> None:
-    chosen = options(__doc__, providers=PROVIDERS, runs=30)
+    chosen = options(__doc__, providers=PROVIDERS, runs=80)
     sys.setswitchinterval(0.0002)  # the threads that read the screens must not hold up the model's clock
     for provider in chosen.providers:
         report(PROVIDERS[provider][0], *measure(provider, chosen.axiowl, chosen.hcom, chosen.runs))

@@ -24,13 +24,19 @@ _PAGE_LETTERS, _PAGE_BYTES = 1000, 4_000_000
 _TOOL_PAGE_LETTERS = 50
 
 
+class _Arrival:
+    def __init__(self) -> None:
+        self.came = anyio.Event()
+        self.letter: Message | None = None
+
+
 class Inboxes:
     def __init__(self, ledger: Ledger, lanes: Lanes, attempts: Attempts, port: Port, settings: Settings) -> None:
         self._ledger, self._lanes, self._attempts, self._settings = ledger, lanes, attempts, settings
         self._port = port
         self._lent: dict[str, Call] = {}
-        self._arrivals: dict[str, anyio.Event] = {}
-        ledger.on_changed.append(lambda message: self._stir(message.target_id) if message.unread else None)
+        self._arrivals: dict[str, _Arrival] = {}
+        ledger.on_changed.append(lambda message: self._stir(message.target_id, message) if message.unread else None)
 
     @handles(Collect)
     async def collect(self, request: Collect, call: Call) -> object:
@@ -41,8 +47,7 @@ class Inboxes:
         if not messages and reader.provider == MAILBOX:
             with anyio.move_on_after(how.wait):
                 while not messages:
-                    await self._arrivals.setdefault(reader.agent_id, anyio.Event()).wait()
-                    messages = self._readable(reader, how)
+                    messages = await self._next_letter(reader, how) or self._readable(reader, how)
         taken = _first_page(messages, how)
         letters = [Letter.of(message, self._ledger.body(message)) for message in taken]
         page = Page(reader.display_name, letters, len(taken) < len(messages), taken[-1].seq if taken else how.after_seq)
@@ -84,9 +89,19 @@ class Inboxes:
             self._lent.pop(message_id, None)
         self._stir(agent_id)
 
-    def _stir(self, agent_id: str) -> None:
+    def _stir(self, agent_id: str, letter: Message | None = None) -> None:
         if arrival := self._arrivals.pop(agent_id, None):
-            arrival.set()
+            arrival.letter = letter
+            arrival.came.set()
+
+    async def _next_letter(self, reader: Agent, how: ReadInbox) -> list[Message]:
+        """Waits for a change. The store need not be asked about the newest message of all, if nobody has it."""
+        arrival = self._arrivals.setdefault(reader.agent_id, _Arrival())
+        await arrival.came.wait()
+        letter, arrival.letter = arrival.letter, None
+        if letter and how.after_seq < letter.seq == self._ledger.last_seq and letter.message_id not in self._lent:
+            return [letter]
+        return []
 
     def _returned_before(self, read_key: str) -> list[Message]:
         clause = "WHERE read_key = ? AND read_key != '' ORDER BY seq"

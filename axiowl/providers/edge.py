@@ -101,6 +101,8 @@ class Edge:
     The process stays for as long as one is connected.
     """
 
+    finds_live_eagerly = False  # `discover` of the live ones awaits `in_a_task()` itself, if it has to wait
+
     def __init__(self, host: Host) -> None:
         self.host = host
 

@@ -22,6 +22,8 @@ from axiowl.providers.launching import folder_problem
 
 
 class ClaudeEdge(Edge):
+    finds_live_eagerly = True
+
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self._catalog = Catalog(host)

@@ -22,6 +22,8 @@ _WATCH_FOR_OPENING_SECONDS = 3600  # each retry of the waiting mail renews it
 
 
 class CodexEdge(Edge):
+    finds_live_eagerly = True
+
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self._deliveries: WeakValueDictionary[str, Delivery] = WeakValueDictionary()

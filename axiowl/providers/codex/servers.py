@@ -10,6 +10,7 @@ from anyio.abc import TaskGroup
 from axiowl.core.errors import AxiOwlError
 from axiowl.providers.codex.home import Home
 from axiowl.providers.codex.rpc import DaemonServer, Json, PrivateServer, Server
+from axiowl.transports.eager import in_a_task
 
 _LINGER_SECONDS = 10  # so that a burst starts one private server
 _HUNG_RETRY_SECONDS = 30
@@ -36,6 +37,7 @@ class Servers:
 
     async def daemon(self) -> Server | None:
         if not self.daemon_pid and time.monotonic() >= self._retry_at:
+            await in_a_task()
             async with self._connecting:
                 if not self.daemon_pid and time.monotonic() >= self._retry_at:
                     await self._connect()

@@ -62,6 +62,8 @@ class SetName(Request[None], frozen=True):
 
 
 class CopilotEdge(BridgedEdge):
+    finds_live_eagerly = True
+
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self._place, self._state = host.place, SessionState(copilot_home(host.place))

@@ -22,6 +22,7 @@ from axiowl.providers.opencode.server import call_server
 from axiowl.providers.opencode.watch import LIVE, RESUMED, Watch
 from axiowl.providers.resume import defer_if_resumed, rejoin, resume
 from axiowl.transports.dispatch import handles
+from axiowl.transports.eager import in_a_task
 
 _STAMP = "_axiowl"
 _CONNECT_SECONDS = 10.0  # for a plugin to reach a service that its own MCP call has just started
@@ -46,6 +47,8 @@ class Activity(Request[None], frozen=True):
 
 
 class OpenCodeEdge(BridgedEdge):
+    finds_live_eagerly = True
+
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self._watches: set[Watch] = set()
@@ -88,6 +91,7 @@ class OpenCodeEdge(BridgedEdge):
 
     async def _strangers(self) -> list[int]:
         """Running OpenCode processes that may have any session open."""
+        await in_a_task()
         found = await to_thread.run_sync(processes_using, self.database.path)
         return sorted(found - self.presence.known_pids())
 
