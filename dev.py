@@ -39,7 +39,7 @@ def set_up(*, for_tests: bool) -> None:
     stamps = [VENV / f"{kind}-{wanted.hexdigest()[:12]}" for kind in ("tests", "product")]
     if stamps[0].exists() or (stamps[1].exists() and not for_tests):
         return
-    if not any(BIN.glob("pip*")):
+    if not shutil.which("pip", path=BIN):
         venv.create(VENV, with_pip=True)
     lock = "--requirement" if for_tests else "--constraint"
     run(BIN / "python", "-m", "pip", "install", "--quiet", lock, "requirements.lock", "--editable", ".")

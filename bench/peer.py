@@ -106,7 +106,7 @@ def main() -> None:
             value, text = ratio(a, b)
             row(f"messages/s, 8 senders {name}", f"{median(a):,.0f}; hcom {median(b):,.0f}; {text}", "10x", value >= 10)
 
-        a, b = interleaved(chosen.runs // 10, lambda: until_printed(ours), lambda: until_printed(theirs))
+        a, b = interleaved(chosen.runs // 3, lambda: until_printed(ours), lambda: until_printed(theirs))
         value, text = ratio(a, b)
         result = f"{median(a):.2f} ms; hcom {median(b):.2f} ms; {text}"
         row("a send until a waiting reader prints it", result, "0.5x", value <= 0.5)

@@ -90,7 +90,7 @@ def measures(sandbox: Sandbox) -> dict:
 
     def watch():
         start, terminal = time.perf_counter(), Terminal(sandbox, [sandbox.axiowl, "watch"])
-        terminal.wait_text("bob")
+        terminal.wait_text("Proven:")
         milliseconds = (time.perf_counter() - start) * 1000
         terminal.end()
         return milliseconds

@@ -1,6 +1,7 @@
 import json
 
 from axiowl import Client
+from tests.harness.waiting import wait_for
 
 
 def test_unread_letters_come_once_oldest_first(shared, mailbox):
@@ -30,6 +31,19 @@ def test_readers_side_by_side_share_out_many_pages(shared, mailbox):
     readers = [shared.popen("inbox", name, "--json") for _ in range(3)]
     read = [letter["message_id"] for reader in readers for letter in json.loads(reader.communicate()[0])]
     assert sorted(read) == sorted(sent)
+
+
+def test_each_letter_goes_to_one_of_the_readers_that_wait(shared, mailbox):
+    address = mailbox()["address"]
+    readers = [shared.popen("inbox", address, "--wait", "--json") for _ in range(3)]
+    assert shared.json("inbox", address, "--wait", "--timeout", "0.3", check=4) == []
+    read = []
+    for number in range(3):
+        shared.run("send", "--to", address, "--from", "me", "--body", number)
+        [served] = wait_for(lambda: [each for each in readers if each.poll() is not None], "a reader to be served")
+        readers.remove(served)
+        read += [letter["body"] for letter in json.loads(served.stdout.read())]
+    assert read == ["0", "1", "2"]
 
 
 def test_a_body_cannot_drive_the_terminal(shared, mailbox):
