@@ -68,7 +68,7 @@ class Ledger:
 
     def set_chain(self, agent_id: str, chain: Chain) -> Statement:
         self._chains[agent_id] = chain
-        return table.save_chain(agent_id, chain)
+        return table.save_chain(agent_id, chain, self.last_seq)
 
     # New messages
 
@@ -90,7 +90,7 @@ class Ledger:
 
     def _prepare(self, message: Message, body: str | None) -> tuple[Message, list[Statement]]:
         self.last_seq += 1
-        message, statements = replace(message, seq=self.last_seq), []
+        message = replace(message, seq=self.last_seq)
         if message.provider == MAILBOX and message.state != "rejected":
             # The store is the mailbox, so the commit that accepts a message also delivers it.
             message = replace(
@@ -103,13 +103,13 @@ class Ledger:
                 attempts=1,
                 attempted_at=message.created_at,
             )
-            statements.append(self.set_chain(message.target_id, Chain(message.hops, message.created_at)))
+            self._chains[message.target_id] = Chain(message.hops, message.created_at)
         self.unsaved[message.message_id] = message
         if body is not None:
             self._newest_body = message.seq, body
         if message.phase != "settled":
             self.open[message.message_id] = message
-        return message, table.insert(message, body) + statements
+        return message, table.insert(message, body)
 
     def _announce(self, message: Message) -> None:
         for listener in self.on_added:

@@ -3,6 +3,7 @@
 import msgspec
 from msgspec.structs import astuple
 
+from axiowl.core.agents import MAILBOX
 from axiowl.core.errors import AxiOwlError
 from axiowl.core.loop_guard import Chain
 from axiowl.core.messages import Message
@@ -80,9 +81,15 @@ def mark_read(message_id: str, read_key: str = "") -> Statement:
 
 
 def chain_of(reader: Reader, agent_id: str) -> Chain:
-    rows = reader.rows("SELECT hops, delivered_at FROM chains WHERE agent_id = ?", agent_id)
-    return Chain(*rows[0]) if rows else Chain()
+    """A mailbox's newest letter tells its chain, which spares each delivery to it a row."""
+    rows = reader.rows("SELECT hops, delivered_at, as_of_seq FROM chains WHERE agent_id = ?", agent_id)
+    hops, delivered_at, as_of_seq = rows[0] if rows else (*Chain(), 0)
+    newest = "WHERE target_id = ? AND seq > ? AND state != 'rejected' ORDER BY seq DESC LIMIT 1"
+    for letter in select(reader, newest, agent_id, as_of_seq):
+        if letter.provider == MAILBOX:
+            return Chain(letter.hops, letter.created_at)
+    return Chain(hops, delivered_at)
 
 
-def save_chain(agent_id: str, chain: Chain) -> Statement:
-    return "REPLACE INTO chains VALUES (?, ?, ?)", (agent_id, *chain)
+def save_chain(agent_id: str, chain: Chain, as_of_seq: int) -> Statement:
+    return "REPLACE INTO chains VALUES (?, ?, ?, ?)", (agent_id, *chain, as_of_seq)

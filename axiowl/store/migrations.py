@@ -18,7 +18,7 @@ MIGRATIONS = (
         waited_seconds REAL NOT NULL DEFAULT 0
     ) STRICT;
     CREATE TABLE bodies (seq INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
-    CREATE TABLE chains (agent_id TEXT PRIMARY KEY, hops INT, delivered_at REAL) STRICT, WITHOUT ROWID;
+    CREATE TABLE chains (agent_id TEXT PRIMARY KEY, hops INT, delivered_at REAL, as_of_seq INT) STRICT, WITHOUT ROWID;
     CREATE INDEX open_messages ON messages (seq) WHERE phase != 'settled';
     CREATE INDEX messages_by_target ON messages (target_id);
     CREATE INDEX unread_messages ON messages (target_id) WHERE unread;

@@ -127,3 +127,18 @@ def test_a_setting_allows_climbing(paper):
     paper.configure(allow_climbing=True)
     paper.session("Careful"), paper.session("Reckless", permissions="unrestricted")
     assert paper.send("Reckless", "hi", sender="Careful", wait="provider")["accepted_by_provider"]
+
+
+def test_a_mailboxs_chain_and_its_release_outlast_a_restart(paper):
+    paper.configure(max_hops=2)
+    ping, pong = (McpClient(paper.sandbox, "--mailbox", name) for name in ("Ping", "Pong"))
+
+    def is_accepted_after_a_restart(host, to):
+        paper.sandbox.run("service", "stop")
+        return host.use("send_message", to=to, body="again")["accepted_by_axiowl"]
+
+    assert is_accepted_after_a_restart(ping, pong.use("whoami")["address"])
+    assert is_accepted_after_a_restart(pong, "Ping")
+    assert not is_accepted_after_a_restart(ping, "Pong")
+    paper.sandbox.run("release", "Ping")
+    assert is_accepted_after_a_restart(ping, "Pong")
