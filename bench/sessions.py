@@ -145,7 +145,8 @@ def main() -> None:
     chosen = options(__doc__, providers=PROVIDERS, runs=80)
     sys.setswitchinterval(0.0002)  # the threads that read the screens must not hold up the model's clock
     for provider in chosen.providers:
-        report(PROVIDERS[provider][0], *measure(provider, chosen.axiowl, chosen.hcom, chosen.runs))
+        runs = chosen.runs * 5 // 2 if provider == "copilot" else chosen.runs  # its own time varies the most
+        report(PROVIDERS[provider][0], *measure(provider, chosen.axiowl, chosen.hcom, runs))
 
 
 if __name__ == "__main__":
