@@ -13,10 +13,10 @@ def size_of(path: Path) -> int:
         return 0
 
 
-def lines_containing(path: Path, needle: bytes, *, within_last: int | None = None) -> Iterator[bytes]:
+def lines_containing(path: Path, needle: bytes, *, within_last: int | None = None, after: int = 0) -> Iterator[bytes]:
     """Newest first, a block at a time. Not by mmap, which kills its reader if the file is cut meanwhile."""
     position = size_of(path)
-    floor = max(0, position - within_last) if within_last else 0
+    floor = max(after, position - within_last) if within_last else after
     if not position:
         return
     with path.open("rb", buffering=0) as file:

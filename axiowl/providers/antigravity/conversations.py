@@ -4,7 +4,6 @@ import codecs
 import re
 import sqlite3
 from contextlib import suppress
-from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -14,13 +13,23 @@ import msgspec
 from axiowl.core.agents import Findings, Session
 from axiowl.core.visible import OPENING
 from axiowl.providers.antigravity import edge_of
-from axiowl.providers.records import Tail, json_object, lines_containing
+from axiowl.providers.prompts import Prompts
+from axiowl.providers.records import Tail, json_object
 from axiowl.providers.snapshots import Remembered, Stored, local_folder, names_in, open_snapshot, stamp, text_at
 
 _TITLE = re.compile(rb'(?:^|\s)title\s*:\s*"((?:[^"\\]|\\.)*)"')
 _COLUMNS = """conversation_id, title, substr(preview, 1, 60), workspace_uris,
     parent_conversation_id != '' OR nesting_depth > 0, step_count"""
 _RECENT_BYTES = 16 * 2**20
+
+
+def _typed_at(step: dict[str, Any]) -> str:
+    typed = text_at(step, "content").removeprefix("<USER_REQUEST>").lstrip()
+    is_typed = step.get("source") == "USER_EXPLICIT" and not typed.startswith(OPENING)
+    return text_at(step, "created_at") if is_typed else ""
+
+
+_PROMPTS = Prompts(b'"USER_EXPLICIT"', _typed_at)
 
 
 class Conversations:
@@ -60,13 +69,7 @@ class Conversations:
 
     def person_spoke_at(self, conversation_id: str) -> float:
         """The summary's own time would also count the prompts of our headless runs."""
-        for line in lines_containing(self.transcript(conversation_id), b'"USER_EXPLICIT"', within_last=_RECENT_BYTES):
-            step = json_object(line)
-            typed = text_at(step, "content").removeprefix("<USER_REQUEST>").lstrip()
-            if step.get("source") == "USER_EXPLICIT" and not typed.startswith(OPENING):
-                with suppress(ValueError, OverflowError):
-                    return max(datetime.fromisoformat(text_at(step, "created_at")).timestamp(), 0.0)
-        return 0.0
+        return _PROMPTS.person_spoke_at(self.transcript(conversation_id))
 
     def _row(self, columns: str, conversation_id: str) -> Any:
         with suppress(sqlite3.Error, IndexError):

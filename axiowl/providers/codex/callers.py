@@ -1,8 +1,6 @@
 """Which thread made an MCP call, and whether a tool's result reached its model."""
 
-from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from axiowl.core.agents import Caller, Permissions
 from axiowl.core.errors import AxiOwlError
@@ -14,13 +12,11 @@ from axiowl.providers.codex.threads import Thread
 from axiowl.providers.edge import Attempt
 from axiowl.providers.records import Tail, pauses, size_of
 
-V = TypeVar("V")
 _REMEMBERED = 1000
 
 
 class Callers:
     def __init__(self) -> None:
-        self._spoke: dict[str, tuple[int, float]] = {}  # by rollout: how far it was searched, and the result
         self._roots: dict[str, str] = {}  # by sub-agent
 
     def identify(self, codex: Codex, call: HostCall) -> Caller | None:
@@ -35,16 +31,8 @@ class Callers:
             thread_id, source = root, "_meta.sessionId"
         thread = codex.thread(thread_id) or Thread(thread_id, cwd=call.cwd)
         thread = thread._replace(permissions=thread.permissions or _permissions(turn.get("sandbox_mode")))
-        return Caller(thread.session(live=True), source, self._person_spoke_at(thread.rollout))
-
-    def _person_spoke_at(self, path: str) -> float:
-        searched, at = self._spoke.get(path, (0, 0.0))
-        with suppress(OSError):
-            if path and (size := size_of(Path(path))) != searched:
-                overlap = 4096  # the last line may have been half written
-                at = rollout.person_spoke_at(Path(path), abs(size - searched) + overlap) or at
-                _remember(self._spoke, path, (size, at))
-        return at
+        spoke_at = rollout.person_spoke_at(Path(thread.rollout)) if thread.rollout else 0.0
+        return Caller(thread.session(live=True), source, spoke_at)
 
     async def confirm_returned(self, codex: Codex, attempt: Attempt) -> None:
         thread_id, message_id = attempt.message.session_id, attempt.message.message_id
@@ -79,7 +67,7 @@ def _permissions(sandbox_mode: object) -> Permissions:
     return "guarded" if sandbox_mode in ("read-only", "workspace-write") else ""
 
 
-def _remember(recent: dict[str, V], key: str, value: V) -> None:
+def _remember(recent: dict[str, str], key: str, value: str) -> None:
     recent.pop(key, None)
     recent[key] = value
     if len(recent) > _REMEMBERED:

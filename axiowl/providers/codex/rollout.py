@@ -1,10 +1,10 @@
 """What a thread's rollout file proves. Such a file may be huge, so it is searched from its end."""
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
+from axiowl.providers.prompts import Prompts
 from axiowl.providers.records import json_object, lines_containing
 
 OURS = "axiowl-"  # opens the client id of every message that we queue
@@ -24,8 +24,12 @@ _RECENT = 8 << 20
 
 
 def _payload(line: bytes) -> dict[str, Any]:
-    """The record's content, or the item that it completes."""
-    payload = json_object(line).get("payload")
+    return _content(json_object(line))
+
+
+def _content(record: dict[str, Any]) -> dict[str, Any]:
+    """The record's payload, or the item that it completes."""
+    payload = record.get("payload")
     if isinstance(payload, dict) and payload.get("type") == "item_completed":
         payload = payload.get("item")
     return payload if isinstance(payload, dict) else {}
@@ -58,16 +62,13 @@ def last_turn(path: Path) -> Turn:
     return next(filter(None, map(turn_change, lines_containing(path, b'"event_msg"'))), "over")
 
 
-def person_spoke_at(path: Path, within_last: int) -> float:
-    """When the newest prompt that is not ours was recorded, among the file's last bytes; 0 if none."""
-    for line in lines_containing(path, b'"UserMessage"', within_last=min(within_last, _RECENT)):
-        item = _payload(line)
-        if item.get("type") == "UserMessage" and not str(item.get("client_id")).startswith(OURS):
-            try:
-                return datetime.fromisoformat(str(json_object(line).get("timestamp"))).timestamp()
-            except ValueError:
-                continue
-    return 0.0
+def _typed_at(record: dict[str, Any]) -> str:
+    item = _content(record)
+    is_typed = item.get("type") == "UserMessage" and not str(item.get("client_id")).startswith(OURS)
+    return str(record.get("timestamp")) if is_typed else ""
+
+
+person_spoke_at = Prompts(b'"UserMessage"', _typed_at).person_spoke_at
 
 
 def returned(path: Path, message_id: str) -> Returned:

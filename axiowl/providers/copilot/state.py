@@ -4,8 +4,6 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +12,7 @@ import yaml
 
 from axiowl.core.visible import OPENING
 from axiowl.providers.copilot.windows import Windows
+from axiowl.providers.prompts import Prompts
 from axiowl.providers.records import json_object, lines_containing
 from axiowl.system.locks import is_locked
 
@@ -22,7 +21,6 @@ TRANSCRIPT = "events.jsonl"
 
 _WORKSPACE = "workspace.yaml"
 _WORKSPACE_BYTES = 4 * 2**20  # an unnamed session is called by its first prompt
-_RECENT_BYTES = 16 * 2**20
 _SETTLED_NS = 2 * 10**9  # a younger time stamp may be shared by the next change
 _CHANGE_TIME = re.compile(rb"^updated_at: [-\d:.TZ]+$", re.MULTILINE)
 _SESSION_ID = re.compile(r"\w[\w.-]*", re.ASCII)
@@ -77,15 +75,15 @@ def events_with(transcript: Path, kind: str, text: str) -> Iterator[dict[str, An
             yield event["data"]
 
 
-def person_spoke_at(transcript: Path) -> float:
-    for line in lines_containing(transcript, b'"type":"user.message"', within_last=_RECENT_BYTES):
-        match json_object(line):
-            case {"type": "user.message", "data": {"content": str(text)} as data, "timestamp": str(at)} as event:
-                is_generated = event.get("agentId") or data.get("source") or data.get("isAutopilotContinuation")
-                if not is_generated and not text.startswith(OPENING):
-                    with suppress(ValueError):
-                        return datetime.fromisoformat(at).timestamp()
-    return 0.0
+def _typed_at(event: dict[str, Any]) -> str:
+    match event:
+        case {"type": "user.message", "data": {"content": str(text)} as data, "timestamp": str(at)}:
+            is_generated = event.get("agentId") or data.get("source") or data.get("isAutopilotContinuation")
+            return "" if is_generated or text.startswith(OPENING) else at
+    return ""
+
+
+person_spoke_at = Prompts(b'"type":"user.message"', _typed_at).person_spoke_at
 
 
 class SessionState:
