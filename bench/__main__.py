@@ -9,7 +9,7 @@ from pathlib import Path
 from tests.harness.wheel import CHECKOUT, build_wheel, install
 
 HCOM = "hcom==0.7.31"
-WITH_HCOM = ("peer", "sessions")
+WITH_HCOM = ("peer", "sessions", "senders")
 USUAL = (*WITH_HCOM, "processes", "scale", "naming", "discovery", "remote", "isolation")
 LONG = ("crashes", "weeks")
 

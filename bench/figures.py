@@ -69,6 +69,17 @@ def ratio(ours: Sequence[float], theirs: Sequence[float], of: Callable = median)
     return whole, f"{whole:.2f}x ({min(spread):.2f} to {max(spread):.2f})"
 
 
+def over(ours: Sequence[float], floor: Sequence[float]) -> tuple[float, str]:
+    """Round by round, because a turn takes longer as its conversation grows. Also as text, with its range."""
+
+    def excess(ours: Sequence[float], floor: Sequence[float]) -> float:
+        return median(a - b for a, b in zip(ours, floor, strict=True))
+
+    whole, spread = excess(ours, floor), [excess(a, b) for a, b in parts(ours, floor)]
+    times = f"{median(ours):.1f} ms; floor {median(floor):.1f} ms"
+    return whole, f"{times}; {whole:+.1f} ms ({min(spread):+.1f} to {max(spread):+.1f})"
+
+
 def row(measure: str, result: str, target: str = "", is_met: bool | None = None) -> None:
     verdict = "" if is_met is None else "met" if is_met else "**missed**"
     print(f"| {measure} | {result} | {target} | {verdict} |", flush=True)

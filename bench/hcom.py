@@ -18,6 +18,7 @@ class Hcom:
         self.sandbox, self.program = sandbox, program.resolve()
         sandbox.env["HCOM_DIR"] = str(sandbox.home / ".hcom")
         (sandbox.bin / "hcom").symlink_to(self.program)  # its hooks call it by name
+        (sandbox.home / ".profile").write_text(f'PATH="{sandbox.bin}:$PATH"\n')  # and so do models, in login shells
         # Its update check has no switch. A fresh stamp puts it off for a day, and it would need a working curl.
         (flags := sandbox.home / ".hcom/.tmp/flags").mkdir(parents=True)
         (flags / "update_check").touch()

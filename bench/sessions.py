@@ -7,7 +7,7 @@ round, so neither has the luckier process, and all three conversations grow by o
 import queue
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from axiowl.core.ids import new_message_id
 from axiowl.core.messages import Message
 from axiowl.core.visible import visible_body
 from axiowl.providers.claude.inbox import BURST, SECONDS_PER_MESSAGE
-from bench.figures import median, options, parts, ratio, row
+from bench.figures import median, options, over, ratio, row
 from bench.hcom import BODY, Hcom, HcomSession
 from tests.harness.claude import ClaudeDriver
 from tests.harness.codex import CodexDriver
@@ -125,13 +125,8 @@ def measure(provider: str, axiowl: Path | None, hcom: Path | None, runs: int) ->
 
 
 def report(title: str, ours: list[float], floor: list[float], theirs: list[float] | None = None) -> None:
-    def over_floor(ours: Sequence[float], floor: Sequence[float]) -> float:
-        """Round by round, because a turn takes longer as its conversation grows."""
-        return median(a - b for a, b in zip(ours, floor, strict=True))
-
-    over, spread = over_floor(ours, floor), [over_floor(a, b) for a, b in parts(ours, floor)]
-    result = f"{median(ours):.1f} ms; floor {median(floor):.1f} ms; {over:+.1f} ms"
-    row(f"{title}: over the floor", f"{result} ({min(spread):+.1f} to {max(spread):+.1f})", "5 ms", over <= 5)
+    excess, result = over(ours, floor)
+    row(f"{title}: over the floor", result, "5 ms", excess <= 5)
     if theirs:
         (value, text), (least, _) = ratio(ours, theirs), ratio(floor, theirs)
         result = f"{median(ours):.1f} ms; hcom {median(theirs):.1f} ms; {text}"
