@@ -101,7 +101,7 @@ def main() -> None:
         ours.drain(), theirs.drain()
 
         ways = lambda: rate(ours, 500), lambda: rate_from_programs(ours, 500), lambda: rate(theirs, 50)
-        *rates, b = interleaved(5, *ways, warm_up=1)
+        *rates, b = interleaved(15, *ways, warm_up=1)
         for name, a in zip(("over MCP", "on the Python client"), rates, strict=True):
             value, text = ratio(a, b)
             row(f"messages/s, 8 senders {name}", f"{median(a):,.0f}; hcom {median(b):,.0f}; {text}", "10x", value >= 10)
