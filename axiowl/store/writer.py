@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import anyio
+import anyio.lowlevel
 import anyio.to_thread
 
 from axiowl.core.errors import StoreError
@@ -15,6 +16,8 @@ from axiowl.store.database import Statement, open_for_writing, store_error
 
 Then = Callable[[StoreError | None], None]
 _RETRY_SECONDS = 1.0
+_GATHERING_ROUNDS = 2  # of the event loop, under load: enough for sends that wait in the sockets to join a commit
+_ENOUGH_JOBS = 3  # waiting for more than this keeps their senders idle for longer than it saves
 _QUICK_SECONDS = 0.002  # on a disk this quick, handing a commit to a thread costs more than waiting for it
 
 
@@ -69,13 +72,16 @@ class Writer:
             await self.commit([])
 
     async def run(self) -> None:
+        was_shared = False
         while True:
             if self.error and self._jobs:
                 with anyio.move_on_after(_RETRY_SECONDS):
                     await self._queued.wait()
             else:
                 await self._queued.wait()
-            self._queued = anyio.Event()
+            for _ in range(_GATHERING_ROUNDS if was_shared and len(self._jobs) < _ENOUGH_JOBS else 0):
+                await anyio.lowlevel.checkpoint()
+            self._queued, was_shared = anyio.Event(), len(self._jobs) > 1
             await self.flush()
 
     async def flush(self) -> None:
