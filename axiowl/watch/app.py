@@ -100,6 +100,8 @@ class Watch(App[None]):
         self._draw()
 
     def _draw(self) -> None:
+        if not self.is_running:  # news and workers outlast the widgets
+            return
         agents, messages, inbox, bodies = self._picture
         self._agents.show(tables.agent_rows(agents, self._agents.size.width or 20))
         self._messages.show(tables.message_rows(messages, bodies, self._messages.size.width))
@@ -117,6 +119,8 @@ class Watch(App[None]):
     async def _show_trace(self) -> None:
         if message := _among(self._picture.messages, self._messages.chosen):
             trace = await anyio.to_thread.run_sync(self._read_trace, message)
+            if not self.is_running:
+                return
             self.query_one("#trace-verdict", Static).update(Text("\n".join(telling.verdict(trace))))
             steps = [telling.heading(message), *telling.timeline(trace)]
             self.query_one("#trace-steps", Static).update(Text("\n".join(steps)))
@@ -128,7 +132,7 @@ class Watch(App[None]):
     @on(DataTable.RowHighlighted, "#letters")
     @on(TabbedContent.TabActivated)
     def _show_letter(self) -> None:
-        if letter := _among(self._picture.inbox, self._letters.chosen):
+        if self.is_running and (letter := _among(self._picture.inbox, self._letters.chosen)):
             heading = Text(f"{telling.heading(letter)}\n", "dim")
             self.query_one("#letter", Static).update(
                 Text.assemble(heading, for_terminal(self._picture.bodies[letter.message_id]))

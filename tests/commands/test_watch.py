@@ -1,10 +1,10 @@
 import anyio
 import pytest
-from textual.widgets import Static
+from textual.widgets import Static, TabbedContent
 
 from axiowl import Client
 from axiowl.system.paths import Layout
-from axiowl.watch.app import Watch
+from axiowl.watch.app import Watch, _News
 from tests.harness.paper import Paper
 
 
@@ -47,7 +47,7 @@ def test_a_message_climbs_and_is_answered_from_the_inbox(state, size):
             await until(lambda: any("●●·· at provider [b]Bot → me" in row for row in rows(app, "messages")))
             await until(lambda: "it is in the mailbox me, unread" in text(app, "trace-verdict"))
             await pilot.press("i")
-            assert r"[red]Ship it?\x1b[2J" in text(app, "letter")
+            await until(lambda: r"[red]Ship it?\x1b[2J" in text(app, "letter"))
             await until(lambda: not rows(app, "letters")[0].startswith("●"))
             await pilot.press("enter", *"quick", "enter")
             await until(lambda: any("●●·● replied" in row for row in rows(app, "messages")))
@@ -75,6 +75,24 @@ def test_waiting_mail_is_shown_cancelled_and_released(sandbox):
     drive(sandbox.state, script)
     assert "cancelled" in paper.receipt(waiting)["error"]
     assert free.bodies() == ["held"]
+
+
+def test_news_may_come_while_it_quits(sandbox):
+    sandbox.run("send", "--to", "me", "--from", "me", "--body", "hello")
+
+    class LastToGo(Static):
+        async def on_unmount(self):
+            while self.app.query(TabbedContent):
+                await anyio.sleep(0.01)
+            was_posted.append(self.app.post_message(_News(self.app._picture)))
+
+    async def script(app, _, until):
+        await until(lambda: rows(app, "letters"))
+        await app.mount(LastToGo())
+
+    was_posted = []
+    drive(sandbox.state, script)  # raises what the app raised
+    assert was_posted == [True]
 
 
 def test_it_needs_a_terminal(sandbox):
