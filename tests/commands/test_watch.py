@@ -82,7 +82,7 @@ def test_news_may_come_while_it_quits(sandbox):
 
     class LastToGo(Static):
         async def on_unmount(self):
-            while self.app.query(TabbedContent):
+            while self.app.query(TabbedContent):  # noqa: ASYNC110 (their removal has no event)
                 await anyio.sleep(0.01)
             was_posted.append(self.app.post_message(_News(self.app._picture)))
 
