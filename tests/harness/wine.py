@@ -43,6 +43,17 @@ def windows_path(path: Path) -> str:
     return "Z:" + str(path).replace("/", "\\")
 
 
+@cache
+def _wine() -> list[str]:
+    """Debian's Wine reserves no addresses before it loads, so a randomly placed heap may take one that it needs.
+
+    That process then cannot start. Children inherit a fixed layout, though some containers forbid one.
+    """
+    fixed = ["setarch", "--addr-no-randomize"]
+    is_allowed = subprocess.run([*fixed, "true"], capture_output=True, check=False).returncode == 0
+    return [*fixed, "wine"] if is_allowed else ["wine"]
+
+
 class Wine:
     """One scratch Windows machine, with a registry and a user profile of its own."""
 
@@ -67,7 +78,7 @@ class Wine:
         """Wine's own services start now, or they would hold a later command's pipe open."""
         self.prefix.mkdir(exist_ok=True)
         quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-        for command in ["wineserver", "--persistent=120"], ["wine", "winecfg", "-v", "win10"]:
+        for command in ["wineserver", "--persistent=120"], [*_wine(), "winecfg", "-v", "win10"]:
             subprocess.run(command, env=self.env, check=True, **quiet)
 
     def copy_installed_prefix(self) -> None:
@@ -78,7 +89,7 @@ class Wine:
     def run(self, *command: object, cwd: Path | None = None, timeout: float = 500) -> tuple[int | None, str]:
         """Its exit code (None if it ran out of time) and output. What it leaves running may hold the pipe open."""
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        words, output, deadline = ["wine", *map(str, command)], b"", time.monotonic() + timeout
+        words, output, deadline = [*_wine(), *map(str, command)], b"", time.monotonic() + timeout
         with subprocess.Popen(words, env=self.env, cwd=cwd or self.env["HOME"], **streams) as process:
             os.set_blocking(process.stdout.fileno(), False)
             while True:
