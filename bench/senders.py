@@ -20,6 +20,7 @@ from tests.harness.sandbox import Sandbox
 from tests.harness.script import Call
 from tests.harness.waiting import wait_for
 
+WARM_UP = 3  # rounds
 # Each provider's shell tool, and the argument that takes the command.
 SHELL_TOOLS = {
     "codex": ("exec_command", "cmd"),
@@ -44,9 +45,9 @@ class ThinkingModel(Model):
                 self.answered_at = arrival
             yield part
 
-    def time_call(self, session: Session, call: Call, expected: str) -> float:
+    def time_call(self, session: Session, tool: str, arguments: dict, expected: str) -> float:
         """In milliseconds. Returns once the turn is over."""
-        session.prompt(self.stage(call))
+        session.prompt(self.stage(call := Call(tool, arguments)))
         wait_for(lambda: call.text is not None, f"the result of {call.tool}", explain=session.describe)
         session.wait_idle()
         assert expected in call.text, call.text
@@ -62,20 +63,17 @@ def measure(provider: str, axiowl: Path | None, hcom: Path | None, runs: int) ->
         driver.install()
         session = driver.start("Builder")
         known = ours.json("send", "--to", "me", "--from", "me", "--body", BODY)["message_id"]
-
-        def timed_call(session: Session, tool: str, arguments: dict, expected: str) -> float:
-            return model.time_call(session, Call(tool, arguments), expected)
-
         ways = [
-            partial(timed_call, session, "axiowl_send_message", {"to": "me", "body": BODY}, "accepted_by_axiowl"),
-            partial(timed_call, session, "axiowl_get_receipt", {"messageId": known}, known),
+            partial(model.time_call, session, "axiowl_send_message", {"to": "me", "body": BODY}, "accepted_by_axiowl"),
+            partial(model.time_call, session, "axiowl_get_receipt", {"messageId": known}, known),
         ]
         if hcom:
             peer = HcomSession(Hcom(theirs, hcom), their_driver(theirs, model), args)
             tool, argument = SHELL_TOOLS[provider]
             command = shlex.join(["hcom", "send", "@bob", "--name", peer.name, "--", BODY])
-            ways.append(partial(timed_call, peer, tool, {argument: command, "description": "Send"}, "bob"))
-        times = interleaved(runs, *ways)
+            ways.append(partial(model.time_call, peer, tool, {argument: command, "description": "Send"}, "bob"))
+        times = interleaved(runs, *ways, warm_up=WARM_UP)
+        assert not hcom or len(peer.hcom.drain()) == WARM_UP + runs  # an error could name bob too
         return [resolving_times(ours)[-runs:], *times]
 
 
